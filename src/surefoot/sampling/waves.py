@@ -5,7 +5,9 @@ that `verify` uses, and the two ends of an episode through the plain loop's own 
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from itertools import compress
+from math import inf
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,10 +18,12 @@ from surefoot.logic.conditions import Position
 from surefoot.logic.python_code import ABSENT
 from surefoot.logic.tree import CONNECTIVES, TEMPORAL, Node, variable
 from surefoot.models.vector_code import compute_arrays
+from surefoot.models.vocabulary import time_limit
 from surefoot.models.wrappers import Env, wrapped_limit
 from surefoot.sampling.episode import Recorder
 from surefoot.sampling.facts import Record
-from surefoot.sampling.native import start_native
+from surefoot.sampling.job import Job
+from surefoot.sampling.native import has_native, start_native
 from surefoot.sampling.plan import Plan
 from surefoot.sampling.randomness import agent_generator
 from surefoot.sampling.watches import Watch, verdicts_of
@@ -40,7 +44,13 @@ class Wave(NamedTuple):
     truncated: NDArray[np.bool_]
 
 
-def fits_waves(plan: Plan) -> bool:
+def in_waves_if_suited(job: Job, env: Env) -> Job:
+    limit = time_limit(env) or inf
+    suited = job.policy.batched and limit <= job.max_steps and _fits_waves(job.plan)
+    return replace(job, native=True) if suited and has_native(env) else job
+
+
+def _fits_waves(plan: Plan) -> bool:
     """Whether the arrays hold all that the properties read."""
     nodes = [node for tree in (*plan.formulas, *plan.series, *plan.ends) for node in tree.walk()]
     return (

@@ -40,12 +40,11 @@ from surefoot.sampling.checks.shared_state import has_users_code, must_run_alone
 from surefoot.sampling.facts import Last, Sum, Summary
 from surefoot.sampling.job import Job
 from surefoot.sampling.lanes import Copies, Lanes, VectorLanes, is_cheap
-from surefoot.sampling.native import has_native
 from surefoot.sampling.places.hangs import hangs_noticed
 from surefoot.sampling.plan import Plan
 from surefoot.sampling.randomness import episode_seeds, globals_restored
 from surefoot.sampling.runner import Runner
-from surefoot.sampling.waves import fits_waves
+from surefoot.sampling.waves import in_waves_if_suited
 
 DEFAULT_MAX_STEPS = 200_000
 DEFAULT_COPIES = 64
@@ -123,8 +122,8 @@ def _prepare(subject: Subject, plan: Plan, sampling: Sampling, name: str) -> Pre
             job = replace(job, lanes=partial(Copies, maker, most, owned=copied))
             if subject.guard is None:
                 _refuse_endless(subject, job)
-                if most > 1 and copies is None and _suits_native(subject, job):
-                    job = replace(job, native=True)
+                if most > 1 and copies is None:
+                    job = in_waves_if_suited(job, subject.env)
             _require_independence(job, lanes, tried)
     unguarded = job.lanes
     if subject.guard is not None:
@@ -165,16 +164,6 @@ def _is_plain_atari(subject: Subject) -> bool:
     """The emulator follows its seed, and each trial of that would load the cartridge again."""
     plain = is_atari(subject.env) and not has_users_code(subject.env)
     return plain and not users_state(subject.policy, subject.perceive)
-
-
-def _suits_native(subject: Subject, job: Job) -> bool:
-    limit = time_limit(subject.env) or inf
-    return (
-        job.policy.batched
-        and limit <= job.max_steps
-        and fits_waves(job.plan)
-        and has_native(subject.env)
-    )
 
 
 def _refuse_endless(subject: Subject, job: Job) -> None:
