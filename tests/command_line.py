@@ -21,6 +21,8 @@ def surefoot_command(*arguments):
         mock.patch.object(sys, "argv", ["surefoot", *map(str, arguments)]),
         mock.patch.object(sys, "path", list(sys.path)),
         mock.patch.object(main, "claim_process"),
+        # Or the order of the tests would decide which kernels they run.
+        mock.patch.object(main, "plain_kernels", contextlib.nullcontext),
         contextlib.redirect_stdout(out),
         contextlib.redirect_stderr(err),
     ):

@@ -12,6 +12,7 @@ import typer
 
 from surefoot.cli.answer import discard_earlier_junit
 from surefoot.core.errors import SurefootError
+from surefoot.core.kernels.allowance import plain_kernels
 from surefoot.sampling.places.ownership import claim_process
 
 _COMMANDS = (
@@ -107,7 +108,8 @@ def main() -> None:
     sys.path.append(str(Path.cwd()))
     try:
         discard_earlier_junit(sys.argv[1:])
-        application(*sys.argv[1:2])(prog_name="surefoot")
+        with plain_kernels():
+            application(*sys.argv[1:2])(prog_name="surefoot")
     except SurefootError as error:
         typer.echo(f"Error: {error}", err=True)
         sys.exit(2)

@@ -7,12 +7,10 @@ from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from surefoot.exact.solve.jit import kernel
+from surefoot.core.kernels.kernel import kernel
+from surefoot.core.kernels.primitives import prefetch
 from surefoot.exact.solve.mdp import Indices, Mask, Values
 from surefoot.models.packing import States
 
@@ -22,6 +20,7 @@ Words = NDArray[np.uint64]
 KEYS, ROWS, CHOICES, BRANCHES = range(4)
 """The entries of `Table.counts`."""
 
+_WORD = np.dtype(np.uint64)
 _HALF = np.uint64(32)
 _LOW = np.uint64(0xFFFFFFFF)
 _AHEAD = 24
@@ -104,24 +103,7 @@ class Tabulated(Generic[Value]):
         return self._values[numbers]
 
 
-def _prefetch_code(_: Any, array: Any, index: Any) -> Any:
-    """Starts to load an entry into the cache. Waiting for slots is most of a lookup's time."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        data = context.make_array(signature.args[0])(context, builder, args[0]).data
-        address = builder.bitcast(builder.gep(data, [args[1]]), ir.IntType(8).as_pointer())
-        flag = ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
-        prefetch = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
-        builder.call(prefetch, [address, flag(0), flag(3), flag(1)])
-
-    return types.void(array, index), generate
-
-
-_prefetch: Any = intrinsic(_prefetch_code)
-
-
-@kernel
+@kernel(lambda rows, **_: 2 * rows.size, open_ended=True)
 def _number(
     slots: Words,
     keys: States,
@@ -132,16 +114,18 @@ def _number(
 ) -> None:
     # Unsigned indices spare Numba the test for a negative one.
     size, words, count = np.uint64(len(slots)), np.uint32(rows.shape[1]), counts[KEYS]
-    tags = np.empty(len(rows) + _AHEAD, np.uint64)
-    tags[len(rows) :] = 0
+    tags = np.empty(len(rows) + _AHEAD, _WORD)
+    for row in range(len(rows), len(tags)):
+        tags[row] = 0
     for row in range(np.uint32(len(rows))):
-        mixed = rows[row, 0] * _MIX
+        mixed = np.uint64(rows[row, 0] * _MIX)
         for word in range(np.uint32(1), words):
-            mixed = (mixed ^ mixed >> _HALF ^ rows[row, word]) * _MIX
-        tags[row] = (mixed ^ mixed >> _HALF) * _MIX >> _HALF
+            mixed = np.uint64((mixed ^ mixed >> _HALF ^ rows[row, word]) * _MIX)
+        tags[row] = np.uint64((mixed ^ mixed >> _HALF) * _MIX) >> _HALF
     for row in range(np.uint32(len(rows))):
         tag = tags[row]
-        _prefetch(slots, tags[np.uint32(row + _AHEAD)] * size >> _HALF)
+        # Waiting for slots is most of a lookup's time.
+        prefetch(slots, tags[np.uint32(row + _AHEAD)] * size >> _HALF)
         place = tag * size >> _HALF
         while True:
             slot = slots[place]
@@ -165,7 +149,7 @@ def _number(
     counts[KEYS] = count
 
 
-@kernel
+@kernel(lambda going, new_keys, **_: len(going) + 3 * new_keys.size, open_ended=True)
 def store(
     slots: Words,
     keys: States,
@@ -224,7 +208,7 @@ def store(
                 for each in range(np.uint32(begin), np.uint32(end)):
                     # An entry of `seen` is a branch plus one, and stale if it is before `start`.
                     number = numbers[each]
-                    place = np.uint32(number * 40503) & wrap
+                    place = np.uint32(number * 40503 & wrap)
                     while seen[place] > start and successor[np.uint32(seen[place] - 1)] != number:
                         place = np.uint32(place + 1) & wrap
                     if seen[place] > start:

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from surefoot.core.kernels.kernel import kernel
 from surefoot.exact.explore.limits import free_memory
-from surefoot.exact.solve.jit import kernel
-from surefoot.exact.solve.mdp import Indices, Values
-from surefoot.exact.solve.system import System, Unsigned
+from surefoot.exact.solve.mdp import Indices, Unsigned, Values
+from surefoot.exact.solve.system import System
 
 # Entries that fill-in may add, at about 30 bytes each.
 MAX_FILL = 20_000_000
@@ -67,14 +67,14 @@ def _eliminate(system: System, policy: Indices, budget: float, room: int) -> Eli
         np.empty(room),
         system.leak[policy],
     )
-    _, branch_start, successor, probability = system.rows
+    _, branch_start, successor, probability = system.mdp.rows
     work = _factor(branch_start, successor, probability, policy, int(budget), *factors)
     if work == _UNDERFLOW:
         raise UnderflowError
     return None if work == _TOO_COSTLY else Elimination(factors, work)
 
 
-@kernel
+@kernel(lambda successor, policy, budget, **_: min(budget, len(successor) * len(policy)) / 10)
 def _factor(
     branch_start: Unsigned,
     successor: Unsigned,
@@ -116,7 +116,8 @@ def _factor(
             used += 1
             links += 1
         row[state, 1] = row[state, 2] = used
-    place[:] = -1
+    for state in range(states):
+        place[state] = -1
     seen_by = np.full(states, -1, np.int32)
     done = work = threshold = 0
     spare = -1  # a chain of links to use again
@@ -200,7 +201,7 @@ def _factor(
     return work
 
 
-@kernel
+@kernel(lambda order, **_: 10 * len(order))
 def _substitute(
     order: Indices,
     row: Indices,

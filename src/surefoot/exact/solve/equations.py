@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from surefoot.core.kernels.kernel import kernel
 from surefoot.exact.solve.effort import Effort
 from surefoot.exact.solve.graph_kernels import strong_components
-from surefoot.exact.solve.jit import kernel
 from surefoot.exact.solve.mdp import Indices, Mask, Mdp, Solution, Values
 from surefoot.exact.solve.strategy import solve_block
 from surefoot.exact.solve.system import Bounds, ProfitableCycleError, System
@@ -119,7 +119,7 @@ def _solve_between(
     return bounds._replace(upper=solved(high, np.inf).upper)
 
 
-@kernel
+@kernel(lambda successor, states, lower, **_: len(successor) * len(states) / len(lower))
 def _substitute(
     choice_start: Indices,
     branch_start: Indices,
@@ -157,7 +157,7 @@ def _substitute(
             policy[state] = best
 
 
-@kernel
+@kernel(lambda successor, states, lower, **_: len(successor) * len(states) / len(lower))
 def _extract(
     choice_start: Indices,
     branch_start: Indices,

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from surefoot.exact.solve.jit import kernel
+from surefoot.core.kernels.kernel import kernel
 from surefoot.exact.solve.mdp import Indices, Mask
 
 
-@kernel
+@kernel(lambda choice_start: int(choice_start[-1]) / 2)
 def owners_by_start(choice_start: Indices) -> Indices:
     owner = np.empty(choice_start[-1], np.int32)
     for state in range(len(choice_start) - 1):
@@ -15,7 +15,7 @@ def owners_by_start(choice_start: Indices) -> Indices:
     return owner
 
 
-@kernel
+@kernel(lambda successor, **_: len(successor) / 2)
 def transpose(
     choice_start: Indices, branch_start: Indices, successor: Indices
 ) -> tuple[Indices, Indices]:
@@ -33,7 +33,7 @@ def transpose(
     return start[:-1], incoming
 
 
-@kernel
+@kernel(lambda incoming, inside, **_: (len(incoming) + len(inside)) / 2)
 def attract(
     start: Indices,
     incoming: Indices,
@@ -79,7 +79,7 @@ def attract(
                 via[state] = choice
 
 
-@kernel
+@kernel(lambda successor, **_: len(successor) / 2)
 def staying(
     choice_start: Indices, branch_start: Indices, successor: Indices, group: Indices
 ) -> Mask:
@@ -95,7 +95,7 @@ def staying(
     return stays
 
 
-@kernel
+@kernel(lambda successor, **_: len(successor))
 def strong_components(
     choice_start: Indices,
     branch_start: Indices,

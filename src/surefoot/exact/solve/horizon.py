@@ -4,9 +4,9 @@ import time
 
 import numpy as np
 
+from surefoot.core.kernels.kernel import kernel
 from surefoot.exact.solve.effort import WORK_PER_CALL
-from surefoot.exact.solve.jit import kernel
-from surefoot.exact.solve.mdp import Indices, Mask, Mdp, Solution, States, Values
+from surefoot.exact.solve.mdp import Indices, Mask, Mdp, Solution, States, Unsigned, Values
 
 
 def sweep(
@@ -36,10 +36,7 @@ def sweep(
     while left and (deadline is None or left == steps or time.monotonic() < deadline):
         count = min(left, 1 + WORK_PER_CALL // (1 + len(mdp.successor)))
         rows = choice[left - count : left] if policy else choice
-        settled = _induct(
-            *mdp.graph, mdp.probability, earned, moving, float(gamma), sign, count, values, spare,
-            rows,
-        )  # fmt: skip
+        settled = _induct(*mdp.rows, earned, moving, float(gamma), sign, count, values, spare, rows)
         left -= count
         if settled >= 0:
             if policy:
@@ -58,11 +55,13 @@ def sweep(
     return Solution(lower, upper, choice if policy else None, "backward induction")
 
 
-@kernel
+@kernel(
+    lambda branch_start, successor, count, **_: count * (len(successor) / 8 + len(branch_start) / 2)
+)
 def _induct(
-    choice_start: Indices,
-    branch_start: Indices,
-    successor: Indices,
+    choice_start: Unsigned,
+    branch_start: Unsigned,
+    successor: Unsigned,
     probability: Values,
     rewards: Values,
     moving: Mask,
@@ -74,19 +73,20 @@ def _induct(
     chosen: Indices,
 ) -> int:
     """Take `count` steps in `values`. Returns the row of a step that changed nothing, or -1."""
-    old, new = values, spare
+    old, new, earns, infinity = values, spare, len(rewards) > 0, np.inf
     for row in range(count - 1, -1, -1):
         changed = False
         for state in range(len(values)):
             if not moving[state]:
                 continue
-            best, best_choice = -np.inf, choice_start[state]
+            best, best_choice = -infinity, choice_start[state]
             for choice in range(choice_start[state], choice_start[state + 1]):
-                mean, least, most = 0.0, np.inf, -np.inf
+                mean, least, most = 0.0, infinity, -infinity
                 for branch in range(branch_start[choice], branch_start[choice + 1]):
-                    value = old[np.uint32(successor[np.uint32(branch)])]
-                    mean += probability[np.uint32(branch)] * value
-                    least, most = min(least, value), max(most, value)
+                    value = old[successor[branch]]
+                    mean += probability[branch] * value
+                    least = value if value < least else least
+                    most = value if value > most else most
                 # Rounding must neither spoil a certain outcome nor make one.
                 if least == most:
                     mean = least
@@ -95,7 +95,7 @@ def _induct(
                 elif mean == 0 and least == 0:
                     mean = 5e-324
                 mean = gamma * mean if gamma else 0.0
-                if len(rewards):
+                if earns:
                     mean += rewards[choice]
                 if sign * mean > best:
                     best, best_choice = sign * mean, choice

@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Indices = NDArray[np.int32]
+# Numba tests every signed index for wrap-around, which doubles the cost of a sweep.
+Unsigned = NDArray[np.uint32]
 Values = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 # Some states, as one boolean for each state or as their numbers.
@@ -43,6 +45,11 @@ class Mdp:
     @property
     def graph(self) -> tuple[Indices, Indices, Indices]:
         return self.choice_start, self.branch_start, self.successor
+
+    @property
+    def rows(self) -> tuple[Unsigned, Unsigned, Unsigned, Values]:
+        choice_start, branch_start, successor = (a.view(np.uint32) for a in self.graph)
+        return choice_start, branch_start, successor, self.probability
 
     @cached_property
     def owner(self) -> Indices:

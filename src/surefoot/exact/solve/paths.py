@@ -1,11 +1,12 @@
 """The most probable path to a target."""
 
 import heapq
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from surefoot.exact.solve.jit import kernel
+from surefoot.core.kernels.kernel import kernel
 from surefoot.exact.solve.mdp import Indices, Mask, Mdp, States, Values
 
 
@@ -50,7 +51,7 @@ def most_probable_path(
     return Path(states, choices.astype(np.int32), branches)
 
 
-@kernel
+@kernel(lambda successor, policy, **_: len(successor) * max(1, len(policy) / 4))
 def _search(
     choice_start: Indices,
     branch_start: Indices,
@@ -97,6 +98,6 @@ def _search(
             last = first + 1
         for branch in range(branch_start[first], branch_start[last]):
             if fewest[successor[branch]] > steps + 1:
-                further = cost - np.log(probability[branch])
+                further = cost - math.log(probability[branch])
                 heapq.heappush(heap, (further, steps + 1, len(trail) - 1, int(branch)))
     return -1, np.empty(0, np.int32)

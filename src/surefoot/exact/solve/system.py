@@ -7,13 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from surefoot.core.kernels.kernel import kernel
 from surefoot.exact.solve import graph
-from surefoot.exact.solve.jit import kernel
-from surefoot.exact.solve.mdp import Indices, Mdp, Values
-
-# Numba tests every signed index for wrap-around, which doubles the cost of a sweep.
-Unsigned = NDArray[np.uint32]
-Rows = tuple[Unsigned, Unsigned, Unsigned, Values]
+from surefoot.exact.solve.mdp import Indices, Mdp, Unsigned, Values
 
 EPSILON = 2.0**-53
 # Below this, values are only accurate in absolute terms.
@@ -54,11 +50,6 @@ class System:
     can_linger: bool = True
 
     @property
-    def rows(self) -> Rows:
-        choice_start, branch_start, successor = (a.view(np.uint32) for a in self.mdp.graph)
-        return choice_start, branch_start, successor, self.mdp.probability
-
-    @property
     def size(self) -> int:
         """The work of one sweep."""
         return len(self.mdp.successor) + self.mdp.choices
@@ -94,11 +85,11 @@ class System:
 
     def relax(self, x: Values, sweeps: int) -> float:
         """Gauss-Seidel sweeps on x. Returns the greatest relative change of the last."""
-        return _relax(*self.rows, self.constant, x, sweeps, self.negligible)
+        return _relax(*self.mdp.rows, self.constant, x, sweeps, self.negligible)
 
     def improve(self, x: Values, policy: Indices, slack: Values, sweeps: int) -> bool:
         """Sweep x, switching `policy` where that gains more than `slack`. True if it did."""
-        return _improve(*self.rows, self.constant, x, policy, slack, sweeps)
+        return _improve(*self.mdp.rows, self.constant, x, policy, slack, sweeps)
 
     def greedy(self, x: Values) -> Indices:
         """A policy that leaves the block and is otherwise best by x."""
@@ -123,7 +114,7 @@ class System:
 
     def advantages(self, x: Values) -> tuple[Values, Values]:
         """What each choice gains over x in one step, and a bound on the rounding in that."""
-        return _advantages(*self.rows, self.leak, self.constant, x)
+        return _advantages(*self.mdp.rows, self.leak, self.constant, x)
 
     def _taken(self, policy: Indices) -> NDArray[np.bool_]:
         taken = np.zeros(self.mdp.choices, np.bool_)
@@ -136,7 +127,7 @@ class System:
         return graph.attractor(self.mdp, self.leak[policy] > 0, self._taken(policy))
 
 
-@kernel
+@kernel(lambda successor, sweeps, **_: sweeps * len(successor) / 3)
 def _relax(
     choice_start: Unsigned,
     branch_start: Unsigned,
@@ -172,7 +163,7 @@ def _relax(
     return change
 
 
-@kernel
+@kernel(lambda successor, sweeps, **_: sweeps * len(successor) / 3)
 def _improve(
     choice_start: Unsigned,
     branch_start: Unsigned,
@@ -205,7 +196,7 @@ def _improve(
     return switched
 
 
-@kernel
+@kernel(lambda successor, **_: len(successor) / 2)
 def _advantages(
     choice_start: Unsigned,
     branch_start: Unsigned,

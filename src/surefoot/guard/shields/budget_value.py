@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from surefoot.exact.solve.jit import kernel
+from surefoot.core.kernels.kernel import kernel
 from surefoot.guard.shields.budget import TIE, Budget
 from surefoot.guard.shields.graph import Flags, Lineage, Numbers, Values, picked
 from surefoot.guard.shields.odds import BROKEN, ENDED, Odds
@@ -49,7 +49,7 @@ def best_with_budget(rule: Odds, goal: Odds, lineage: Lineage, budget: Budget) -
     return goal.at_start(step(values, last, first)[:, 1])
 
 
-@kernel
+@kernel(lambda slack, branches, **_: len(branches[1]) * slack.shape[1], open_ended=True)
 def _step(
     later: Values,
     slack: Values,
@@ -64,12 +64,13 @@ def _step(
     start, to, probability, shares, opens = branches
     (rows, actions), width = risk.shape, slack.shape[1]
     values = np.zeros((rows + 2, width))
-    values[-1] = 1
+    for j in range(width):
+        values[-1, j] = 1
     taken, mean, rate = np.empty((actions, width)), np.zeros(width), np.empty(width)
     for row in range(rows):
-        taken[:] = 0
         for action in range(actions):
             for j in range(width):
+                taken[action, j] = 0
                 room = max(floor[row] + slack[row, j] - risk[row, action], 0.0)
                 rate[j] = room / need[row, action] if need[row, action] > 0 else 0.0
             end = start[row * actions + action + 1]

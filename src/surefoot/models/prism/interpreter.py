@@ -1,17 +1,17 @@
 """The one interpreter for all PRISM models: its instructions, its tables and its kernels.
 
 Everything that a kernel uses stands in this file, as Numba's cache misses changes in any other.
-Kernels hold the GIL, which lets threads share a model and its scratch space.
+Compiled kernels hold the GIL, which lets threads share a model and its scratch space.
 """
 
 import math
-from typing import Any, NamedTuple, cast
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
-import numba
 import numpy as np
-from numba.cpython.unsafe import numbers
 
-from surefoot.models.prism.kernel_cache import Function, cached_kernel
+from surefoot.core.kernels.kernel import Function, Steps, kernel
+from surefoot.core.kernels.primitives import lowest_bit
 
 MAX_BRANCHES = 2_000_000
 """Of one state."""
@@ -88,19 +88,24 @@ NO_VALUE, OUT_OF_RANGE, BAD_PROBABILITY, BAD_SUM, BAD_REWARD, TOO_MANY = range(6
 
 
 _signed: Any = np.int64
-_lowest_bit: Any = numbers.trailing_zeros
+_unsigned: Any = np.uint64
 # Kernels allocate nothing. Without Numba's runtime they skip counting references too.
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {"nogil": False, "_nrt": False, "no_cfunc_wrapper": True}
 
 
-def _kernel(function: Function) -> Function:
-    return cached_kernel(function, **_OPTIONS)
+def _kernel(steps: Steps | None) -> Callable[[Function], Function]:
+    return kernel(steps, open_ended=True, **_OPTIONS)
 
 
 def _inlined(function: Function) -> Function:
     """Passing `Tables` in an inner loop would cost more than most of these functions do."""
-    options: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
-    return cast(Function, numba.njit(forceinline=True, **options)(function))
+    return kernel(None, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def _steps(t: Tables, states: Any, chances: Any = (), **_: Any) -> float:
+    """The tables are read once. A state runs a part of the code, and fills at most `chances`."""
+    size = len(t.code) + len(t.updates) + len(t.members)
+    return 2 * size + len(states) * (10 + size / 10) + len(chances)
 
 
 @_inlined
@@ -113,7 +118,7 @@ def _rare(op: int, a: float, b: float) -> float:
     if op == EXP:
         return math.exp(a) if not a >= 709.78 else math.inf
     if op == LOG:
-        return math.log(a) / math.log(b)
+        return float(np.divide(math.log(a), math.log(b)))
     if op == POWER:
         return math.pow(a + 0.0, b)
     if op == INTEGER_POWER:
@@ -128,7 +133,7 @@ def _rare(op: int, a: float, b: float) -> float:
     return float(np.ceil(a) if op == CEIL else np.floor(a + 0.5 if op == ROUND else a))
 
 
-@_kernel
+@_kernel(None)
 def _run(code: Any, r: Any, entry: Any) -> None:
     at = np.uint32(entry)
     while True:
@@ -168,7 +173,7 @@ def _run(code: Any, r: Any, entry: Any) -> None:
             r[step.c] = a * b
         elif op == DIVIDE:
             # Adding zero turns -0.0, which no integer is, into 0.0.
-            r[step.c] = a / (b + 0.0)
+            r[step.c] = np.divide(a, b + 0.0)
         elif op == MIN:
             r[step.c] = b if b < a else a
         elif op == MAX:
@@ -220,8 +225,8 @@ def _gather(t: Tables, first: int, last: int, count: int) -> int:
         if last - 64 * word < 64:
             bits &= ~(-1 << (last - 64 * word))
         while bits:
-            slot = np.uint32(64 * word + _lowest_bit(bits))
-            bits &= bits - 1
+            slot = np.uint32(64 * word + lowest_bit(bits))
+            bits &= _signed(bits - 1)
             command = t.slots[slot]
             if command.register != tested:
                 t.registers[SLOT] = slot
@@ -267,7 +272,8 @@ def _outcomes(
                     r[ITEM], r[AMOUNT] = t.members[member], value
                     raise FaultError(OUT_OF_RANGE)
                 to.stamp, to.bits = r[NOW], (_signed(value) - to.low) << to.shift
-            outcomes[end, to.word] = _signed(outcomes[end, to.word]) & ~to.mask | to.bits
+            kept = _signed(outcomes[end, to.word]) & ~to.mask
+            outcomes[end, to.word] = _unsigned(kept | to.bits)
         end += 1
     if not abs(total - 1) <= ROUNDING:
         if not abs(total - 1) <= SUM_TOLERANCE:
@@ -355,7 +361,7 @@ def _earn(t: Tables, wanted: Any, action: int, rewards: Any, start: int, end: in
             rewards[branch, column] = amount
 
 
-@_kernel
+@_kernel(_steps)
 def expand(
     t: Tables,
     chain: bool,
@@ -427,15 +433,15 @@ def expand(
     return len(states), choices, branches
 
 
-@_kernel
-def enabled(t: Tables, states: Any, result: Any) -> None:
+@_kernel(_steps)
+def enabled_actions(t: Tables, states: Any, result: Any) -> None:
     for row in range(len(states)):
         _enter(t, states, row)
         for at in range(_gather(t, t.action_start[1], t.action_start[-1], 0)):
             result[row, _signed(t.slots[t.enabled[at].slot].action) - 1] = True
 
 
-@_kernel
+@_kernel(_steps)
 def absorbing(t: Tables, states: Any, result: Any) -> None:
     for row in range(len(states)):
         _enter(t, states, row)
@@ -450,14 +456,14 @@ def absorbing(t: Tables, states: Any, result: Any) -> None:
         result[row] = stays
 
 
-@_kernel
+@_kernel(_steps)
 def state_rewards(t: Tables, states: Any, wanted: Any, result: Any) -> None:
     for row in range(len(states)):
         _load(t.loads, t.registers, states, row)
         _earn(t, wanted, -1, result, row, row + 1)
 
 
-@_kernel
+@_kernel(lambda code, states, **_: (len(states) + 8) * (2 + len(code) / 4))
 def evaluate(code: Any, r: Any, loads: Any, routines: Any, states: Any, result: Any) -> None:
     for row in range(len(states)):
         _load(loads, r, states, row)

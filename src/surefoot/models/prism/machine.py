@@ -1,5 +1,6 @@
-"""Calling the interpreter: its buffers, and its faults as errors. Importing this loads Numba."""
+"""Calling the interpreter: its buffers, and its faults as errors."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.core.errors import ModelError, SurefootError, suggest
+from surefoot.core.kernels.allowance import foresee
 from surefoot.logic.tree import Node
 from surefoot.models.model import Expansion, Model
 from surefoot.models.packing import States
@@ -17,6 +19,8 @@ from surefoot.models.prism.program import Program
 from surefoot.models.prism.tables import compile_program
 
 MAX_BATCH_BYTES = 2**31
+_STEPS_PER_BRANCH = 12
+"""To find it and to store it."""
 _ALL_ACTIONS = np.empty(0, np.int64)
 
 
@@ -33,6 +37,8 @@ class Machine:
         self._wanted: dict[tuple[str, ...], NDArray[np.int64]] = {}
         self._fan_out = [4, 4]
         """The room to start with for each row: for a chosen action, and for all of them."""
+        states = math.prod(each.high - each.low + 1 for each in model.variables)
+        foresee(states * len(self._tables.updates) * _STEPS_PER_BRANCH)
 
     def expand(
         self, states: States, actions: NDArray[np.int64] | None, rewards: Sequence[str]
@@ -86,7 +92,7 @@ class Machine:
     def enabled(self, states: States) -> NDArray[np.bool_]:
         result = np.zeros((len(states), len(self._model.actions)), np.bool_)
         if self._model.actions:
-            self._run(vm.enabled, states, result)
+            self._run(vm.enabled_actions, states, result)
         return result
 
     def absorbing(self, states: States) -> NDArray[np.bool_]:
