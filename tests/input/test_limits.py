@@ -13,7 +13,7 @@ from scripted import value_of
 
 import surefoot
 from surefoot.attacks.denoiser import load_denoiser
-from surefoot.logic import automaton
+from surefoot.logic import monitor
 from surefoot.models.prism.load import load_prism
 from surefoot.policies.load import load_policy
 
@@ -147,9 +147,15 @@ def test_too_many_initial_states_are_counted_and_not_listed(tmp_path):
 
 
 def test_an_automaton_with_too_many_states(monkeypatch):
-    monkeypatch.setattr(automaton, "MAX_STATES", 50)
+    monkeypatch.setattr(monitor, "MAX_STATES", 50)
     with pytest.raises(surefoot.SurefootError, match="limit of 50 states"):
-        value_of("F<=99 obs[0]=1", [0] * 60)
+        surefoot.verify("FrozenLake-v1", "random", 'P=? [ X F<=90 "goal" ]')
+
+
+def test_an_automaton_whose_states_are_too_large(monkeypatch):
+    monkeypatch.setattr(monitor, "MAX_BYTES", 1 << 20)
+    with pytest.raises(surefoot.SurefootError, match="limit of 1 MB"):
+        surefoot.verify("FrozenLake-v1", "random", 'P=? [ G (obs=0 => F[90,90] "goal") ]')
 
 
 def test_a_map_with_too_many_cells():

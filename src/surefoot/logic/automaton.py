@@ -1,33 +1,24 @@
-"""Deterministic automata for path formulas, built lazily by progression.
+"""Deterministic automata for path formulas, by progression.
 
-A state is what remains to be shown. It is kept as a conjunction of clauses, each a disjunction of
-terms, each a conjunction of formulas. That leaves finitely many states, and independent
-obligations stay side by side instead of being multiplied out.
+A state is what remains to be shown, and says so by its value. No state is stored here, so a caller
+decides how many to keep.
 """
 
-from collections import Counter
-from collections.abc import Iterable
-from itertools import chain, product
-from math import inf, prod
 from typing import TypeAlias
 
 from surefoot.core.errors import SurefootError
 from surefoot.logic.normal_form import Bit, Formula, Junction, Kind, NormalForm, Temporal
+from surefoot.logic.obligations import FALSE, TRUE, Clause, Obligations, Remainder
 from surefoot.logic.tree import Node, allow_nesting
 
-MAX_STATES = 400_000
-MAX_TERMS = 1_024
-MAX_WORK = 1_000_000
-"""Of one step: the formulas that are gathered or compared, in alternatives alone."""
-
-_Term: TypeAlias = frozenset[Formula]
-_Clause: TypeAlias = frozenset[_Term]
-_State: TypeAlias = frozenset[_Clause]
-_TRUE: _State = frozenset()
-_FALSE: _State = frozenset({frozenset()})
-
 VIOLATED, HOLDS = 0, 1
-"""The two states that are decided. Every other state is open."""
+"""The numbers that a monitor gives to the two states that are decided."""
+
+_MOST_KNOWN = 50_000
+"""Steps of parts that are remembered. States are many, but mostly made of the same few parts."""
+
+_Known: TypeAlias = dict[Formula | int | Clause, Remainder]
+"""For one letter, where it takes a formula, an obligation or a clause."""
 
 
 class Automaton:
@@ -36,226 +27,117 @@ class Automaton:
     def __init__(self, formula: Node) -> None:
         allow_nesting()
         self.tree = formula
-        self._form = NormalForm(formula)
-        self.conditions: list[Node] = self._form.conditions
-        self.kind: Kind = self._form.kind
-        self.alternation: Node | None = self._form.alternation
-        self._states = [_FALSE, _TRUE]
-        self._numbers = {_FALSE: VIOLATED, _TRUE: HOLDS}
-        self._steps: dict[tuple[int, int], int] = {}
-        self._unbounded: set[_Term] = set()
-        """Terms of one formula without step bounds. None of them implies another."""
-        self._work = 0
-        self.start = self._number(_only(self._form.formula))
+        form = NormalForm(formula)
+        self.conditions: list[Node] = form.conditions
+        self.kind: Kind = form.kind
+        self.alternation: Node | None = form.alternation
+        self._algebra = Obligations(form.temporals, self.too_large)
+        whole = form.formula
+        self.start: Remainder = (self._algebra.pack(whole, whole.first, whole.last),), ()
+        self._known: dict[int, _Known] = {}
+        self._room = _MOST_KNOWN
+        self._lasting: dict[tuple[Formula | int, int], bool] = {}
 
-    def __len__(self) -> int:
-        """The number of states built so far."""
-        return len(self._states)
+    def __getstate__(self) -> dict[str, object]:
+        # TRUE and FALSE are told by identity, which a copy would lose.
+        return {**vars(self), "_known": {}}
 
-    def step(self, q: int, letter: int) -> int:
-        if (q, letter) not in self._steps:
-            done: dict[Formula, _State] = {}
-            self._work = 0
-            self._steps[q, letter] = self._number(
-                self._all(
-                    self._any(
-                        self._all(self._progress(f, letter, done) for f in term) for term in clause
-                    )
-                    for clause in self._states[q]
-                )
-            )
-        return self._steps[q, letter]
+    def step(self, q: Remainder, letter: int) -> Remainder:
+        if self._room < 0:
+            self._known, self._room = {}, _MOST_KNOWN
+        known = self._known.get(letter) or self._known.setdefault(letter, {})
+        self._algebra.work = 0
+        parts = [known.get(each) or self._obligation(each, letter, known) for each in q[0]]
+        if q[1] and FALSE not in parts:
+            parts += [known.get(each) or self._clause(each, letter, known) for each in q[1]]
+        return self._algebra.all(parts)
 
-    def verdict(self, q: int) -> bool | None:
+    def verdict(self, q: Remainder) -> bool | None:
         """Whether the formula holds, or None while that depends on what follows."""
-        return None if q > HOLDS else q == HOLDS
+        return True if q == TRUE else False if q == FALSE else None
 
-    def at_end(self, q: int, letter: int) -> bool:
+    def at_end(self, q: Remainder, letter: int) -> bool:
         """Whether the formula holds if this letter comes next and then repeats for ever."""
-        done: dict[Formula, bool] = {}
-        return all(
-            any(all(_for_ever(f, letter, done) for f in term) for term in clause)
-            for clause in self._states[q]
+        if len(self._lasting) > _MOST_KNOWN:
+            self._lasting.clear()
+        return all(self._for_ever(f, letter) for f in q[0]) and all(
+            any(all(self._for_ever(f, letter) for f in term) for term in clause) for clause in q[1]
         )
 
-    def in_limit(self, q: int) -> bool:
+    def in_limit(self, q: Remainder) -> bool:
         """Whether a run that visits `q` infinitely often satisfies the formula.
 
         All states on a cycle agree. It means nothing if `kind` is "general".
         """
         return all(
-            any(all(isinstance(f, Temporal) and f.limit for f in term) for term in clause)
-            for clause in self._states[q]
+            any(all(self._algebra.unpack(f)[0].limit for f in term) for term in clause)
+            for clause in ((q[0],), *q[1])
         )
 
-    def _number(self, state: _State) -> int:
-        if state not in self._numbers:
-            if len(self._states) >= MAX_STATES:
-                raise self._too_large(f"{MAX_STATES:,} states")
-            self._numbers[state] = len(self._states)
-            self._states.append(state)
-        return self._numbers[state]
-
-    def _too_large(self, limit: str) -> SurefootError:
+    def too_large(self, limit: str) -> SurefootError:
         return self.tree.error(
             f"this formula's automaton is past the limit of {limit}. Split it into several "
             "properties, or use smaller step bounds."
         )
 
-    def _progress(self, f: Formula, letter: int, done: dict[Formula, _State]) -> _State:
-        """What must hold from the next position on, for `f` to hold from this one."""
-        if isinstance(f, Bit):
-            return _TRUE if bool(letter >> f.index & 1) == f.positive else _FALSE
-        if f in done:
-            return done[f]
-        if isinstance(f, Junction):
-            parts = (self._progress(part, letter, done) for part in f.parts)
-            result = self._all(parts) if f.conjunction else self._any(parts)
-        elif f.last == 0:
-            result = self._progress(f.right, letter, done)
+    # Each of these gives what must hold from the next position on, for its part to hold from this.
+
+    def _obligation(self, obligation: int, letter: int, known: _Known) -> Remainder:
+        algebra = self._algebra
+        f, first, last = algebra.unpack(obligation)
+        if last == 0:
+            after = known.get(f.right) or self._formula(f.right, letter, known)
         else:
-            inner, outer = (self._all, self._any) if f.until else (self._any, self._all)
-            later = self._form.temporal(
-                f.until, f.left, f.right, max(f.first - 1, 0), f.last and f.last - 1, f.limit
-            )
-            if later.first == 0 and later.last is None:
-                self._unbounded.add(frozenset({later}))
-            result = inner([self._progress(f.left, letter, done), _only(later)])
-            if f.first == 0:
-                result = outer([self._progress(f.right, letter, done), result])
-        done[f] = result
-        return result
+            later = (algebra.pack(f, first and first - 1, last and last - 1),), ()
+            left = known.get(f.left) or self._formula(f.left, letter, known)
+            after = algebra.both(left, later) if f.until else algebra.either(left, later)
+            if first == 0:
+                right = known.get(f.right) or self._formula(f.right, letter, known)
+                after = algebra.either(right, after) if f.until else algebra.both(right, after)
+        return self._remember(known, obligation, after)
 
-    def _any(self, states: Iterable[_State]) -> _State:
+    def _formula(self, f: Formula, letter: int, known: _Known) -> Remainder:
+        if isinstance(f, Bit):
+            after = TRUE if bool(letter >> f.index & 1) == f.positive else FALSE
+        elif isinstance(f, Temporal):
+            obligation = self._algebra.pack(f, f.first, f.last)
+            after = known.get(obligation) or self._obligation(obligation, letter, known)
+        else:
+            parts, settles = [], FALSE if f.conjunction else TRUE
+            for part in f.parts:
+                parts.append(known.get(part) or self._formula(part, letter, known))
+                if parts[-1] is settles:
+                    return self._remember(known, f, settles)
+            after = self._algebra.all(parts) if f.conjunction else self._algebra.any(parts)
+        return self._remember(known, f, after)
+
+    def _clause(self, clause: Clause, letter: int, known: _Known) -> Remainder:
         alternatives = []
-        for state in states:
-            if state == _TRUE:
-                return _TRUE
-            if state != _FALSE:
-                alternatives.append(state)
-        if len(alternatives) == 1:
-            return alternatives[0]
-        terms: set[_Term] = set()
-        for state in alternatives:
-            if len(state) == 1:
-                terms.update(*state)
-            elif (count := prod(map(len, state))) <= MAX_TERMS:
-                self._spend(count * sum(max(map(len, clause)) for clause in state))
-                terms.update(_strongest(frozenset().union(*each)) for each in product(*state))
-            else:
-                raise self._too_large(f"{MAX_TERMS:,} alternatives in one state")
-        clause = frozenset(terms if terms <= self._unbounded else self._weakest(terms))
-        if len(clause) > MAX_TERMS:
-            raise self._too_large(f"{MAX_TERMS:,} alternatives in one state")
-        return frozenset({clause})
+        for term in clause:
+            parts = [known.get(each) or self._obligation(each, letter, known) for each in term]
+            alternatives.append(self._algebra.all(parts) if parts[1:] else parts[0])
+            if alternatives[-1] is TRUE:
+                return TRUE
+        self._room -= sum(map(len, clause)) // 8
+        return self._remember(known, clause, self._algebra.any(alternatives))
 
-    def _weakest(self, terms: set[_Term]) -> list[_Term]:
-        """Those that imply no other. A term can only imply one whose families it has too."""
-        self._spend(sum(map(len, terms)))
-        families = {term: frozenset(map(_family, term)) for term in terms}
-        uses = Counter(chain.from_iterable(families.values()))
-        by_rarest: dict[object, list[_Term]] = {}
-        for term, own in families.items():
-            by_rarest.setdefault(min(own, key=uses.__getitem__), []).append(term)
-        kept = []
-        for term, own in families.items():
-            rivals = [other for family in own for other in by_rarest.get(family, ())]
-            self._spend(len(rivals))
-            if not any(
-                other is not term and families[other] <= own and _term_implies(term, other)
-                for other in rivals
-            ):
-                kept.append(term)
-        return kept
+    def _remember(self, known: _Known, part: Formula | int | Clause, after: Remainder) -> Remainder:
+        self._room -= 1 + len(after[0]) // 8
+        for clause in after[1]:
+            self._room -= sum(map(len, clause)) // 8
+        known[part] = after
+        return after
 
-    def _all(self, states: Iterable[_State]) -> _State:
-        parts = []
-        for state in states:
-            if state == _FALSE:
-                return _FALSE
-            if state != _TRUE:
-                parts.append(state)
-        if len(parts) == 1:
-            return parts[0]
-        clauses: _State = frozenset().union(*parts)
-        certain = [term for clause in clauses if len(clause) == 1 for term in clause]
-        if not certain:
-            return clauses
-        term = _strongest(frozenset().union(*certain))
-        open_ones = [clause for clause in clauses if len(clause) > 1]
-        self._spend(sum(map(len, open_ones)))
-        known = _by_family(term) if open_ones else {}
-        needed = [c for c in open_ones if not any(_implied(other, known) for other in c)]
-        return frozenset([frozenset({term}), *needed])
-
-    def _spend(self, work: int) -> None:
-        self._work += work
-        if self._work > MAX_WORK:
-            raise self._too_large(f"{MAX_WORK:,} operations for one step")
-
-
-def _only(f: Formula) -> _State:
-    return frozenset({frozenset({frozenset({f})})})
-
-
-def _family(f: Formula) -> object:
-    return f.family if isinstance(f, Temporal) else f
-
-
-def _by_family(term: _Term) -> dict[object, list[Formula]]:
-    families: dict[object, list[Formula]] = {}
-    for f in term:
-        families.setdefault(_family(f), []).append(f)
-    return families
-
-
-def _implies(a: Formula, b: Formula) -> bool:
-    """For two of a family. Without this, k pending deadlines would need 2^k states."""
-    if not isinstance(a, Temporal) or not isinstance(b, Temporal):
-        return True
-    narrow, wide = (a, b) if a.until else (b, a)
-    narrow_last, wide_last = (inf if f.last is None else f.last for f in (narrow, wide))
-    return wide.first <= narrow.first and narrow_last <= wide_last
-
-
-def _strongest(term: _Term) -> _Term:
-    families = _by_family(term)
-    if len(families) == len(term):
-        return term
-    kept = []
-    for family in families.values():
-        # In this order, whatever an earlier one implies, the last one kept implies too.
-        first, *rest = sorted(family, key=_strength)
-        kept.append(first)
-        for f in rest:
-            if not _implies(kept[-1], f):
-                kept.append(f)
-    return frozenset(kept)
-
-
-def _strength(f: Formula) -> tuple[float, float]:
-    """Sorts a formula before those that it implies: a narrow Until, and a wide Release."""
-    if not isinstance(f, Temporal):
-        return 0, 0
-    last = inf if f.last is None else f.last
-    return (-f.first, last) if f.until else (f.first, -last)
-
-
-def _implied(term: _Term, known: dict[object, list[Formula]]) -> bool:
-    return all(any(_implies(mine, f) for mine in known.get(_family(f), ())) for f in term)
-
-
-def _term_implies(a: _Term, b: _Term) -> bool:
-    return _implied(b - a, _by_family(a))
-
-
-def _for_ever(f: Formula, letter: int, done: dict[Formula, bool]) -> bool:
-    if isinstance(f, Bit):
-        return bool(letter >> f.index & 1) == f.positive
-    if f not in done:
+    def _for_ever(self, f: Formula | int, letter: int) -> bool:
+        if (holds := self._lasting.get((f, letter))) is not None:
+            return holds
+        if isinstance(f, Bit):
+            return bool(letter >> f.index & 1) == f.positive
         if isinstance(f, Junction):
             conjunction, parts = f.conjunction, f.parts
         else:
-            conjunction, parts = f.until, (f.left, f.right) if f.first else (f.right,)
-        done[f] = (all if conjunction else any)([_for_ever(part, letter, done) for part in parts])
-    return done[f]
+            g, first = self._algebra.unpack(f)[:2] if isinstance(f, int) else (f, f.first)
+            conjunction, parts = g.until, (g.left, g.right) if first else (g.right,)
+        truths = [self._for_ever(part, letter) for part in parts]
+        holds = self._lasting[f, letter] = all(truths) if conjunction else any(truths)
+        return holds

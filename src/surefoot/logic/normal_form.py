@@ -58,7 +58,12 @@ class NormalForm:
         self._limits: set[bool] = set()
         self.alternation: Node | None = None
         """An unbounded operator under one of the other kind, as F is in G F a."""
-        self.formula = self._convert(tree, True, None)
+        whole = self._convert(tree, True, None)
+        if not isinstance(whole, Temporal):
+            whole = self._temporal(True, self._junction(True), whole, 0, 0, None)
+        self.formula: Temporal = whole
+        """One that is not temporal at the top is written as F<=0 of itself."""
+        self.temporals = list(self._members.values())
 
     @property
     def kind(self) -> Kind:
@@ -68,7 +73,7 @@ class NormalForm:
             return "safety" if True in self._limits else "co-safety"
         return "obligation" if self._limits else "bounded"
 
-    def temporal(
+    def _temporal(
         self, until: bool, left: Formula, right: Formula, first: int, last: int | None, limit: Limit
     ) -> Temporal:
         family = self._families.setdefault((until, left, right, limit), len(self._families))
@@ -130,15 +135,15 @@ class NormalForm:
         *rest, right = [self._convert(arg, positive, limit) for arg in node.args]
         if node.op != "W":
             left = rest[0] if rest else self._junction(until)
-            return self.temporal(until, left, right, first, last, limit)
+            return self._temporal(until, left, right, first, last, limit)
         # a W[f,l] b: a holds before step f, and from there on b releases a | b.
         either = self._junction(not positive, rest[0], right)
         if first == 0:
-            return self.temporal(until, right, either, 0, last, limit)
-        later = self.temporal(until, right, either, 0, last and last - first, limit)
+            return self._temporal(until, right, either, 0, last, limit)
+        later = self._temporal(until, right, either, 0, last and last - first, limit)
         unit = self._junction(until)
         return self._junction(
             positive,
-            self.temporal(until, unit, rest[0], 0, first - 1, limit),
-            self.temporal(until, unit, later, first, first, limit),
+            self._temporal(until, unit, rest[0], 0, first - 1, limit),
+            self._temporal(until, unit, later, first, first, limit),
         )

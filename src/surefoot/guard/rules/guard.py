@@ -69,6 +69,14 @@ class RulesGuard(Guard):
             self.notes = ("No rule is active, so nothing was guarded.",)
         self._install_key()
 
+    def meaning(self) -> tuple[Any, ...]:
+        """What stored runs know it by."""
+        book = self._book
+        formulas = [(each.formula, each.context) for each in book.bound]
+        effects = [(each.mode, each.rank, each.safe_action) for each in book.rules]
+        rewards = [(float(each.respected), float(each.violated)) for each in book.rules]
+        return "rules", book.names, formulas, effects, rewards, self._masked
+
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "key"}
 

@@ -4,6 +4,7 @@ The environment is given the benefit of every doubt, so a state is only called l
 formulas and the actions that exist prove it.
 """
 
+from collections import deque
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import product
 from typing import Any, TypeAlias
@@ -22,7 +23,8 @@ Letters: TypeAlias = list[tuple[int, ...]]
 _MOST_ATOMS = 10
 _MOST_STEPS = 20_000
 """Of one search. Past this the state is taken to have a way on."""
-_MOST_KNOWN = 500_000
+_MOST_KNOWN = 100_000
+_MOST_WAYS = 4
 
 
 def possible_letters(conditions: Sequence[Node], actions: Sequence[int] | None) -> Letters:
@@ -63,6 +65,8 @@ class Outlook:
         self._monitors = monitors
         self._actions = list(dict.fromkeys(zip(*letters, strict=True)))
         self._known: dict[States, bool] = {}
+        self._ways = deque[tuple[int, ...]](maxlen=_MOST_WAYS)
+        """The letters that ended the last searches. Most new states have the same way out."""
 
     def is_open(self, states: States) -> bool:
         """Whether some endless run from here violates nothing."""
@@ -77,23 +81,37 @@ class Outlook:
     def _search(self, start: States) -> None:
         known, path = self._known, {start: self._successors(start)}
         for _ in range(_MOST_STEPS):
-            after = next(path[next(reversed(path))], None)
+            states = next(reversed(path))
+            after, letters = next(path[states], (None, ()))
             if after is None:
-                known[path.popitem()[0]] = False
+                del path[states]
+                known[states] = False
                 if not path:
                     return
-            elif after in path or known.get(after) or max(after) == HOLDS:
+            elif after in path or self._is_known_open(after):
+                if letters not in self._ways:
+                    self._ways.appendleft(letters)
                 break
             elif after not in known:
                 path[after] = self._successors(after)
         known.update(dict.fromkeys(path, True))
 
-    def _successors(self, states: States) -> Iterator[States]:
+    def _is_known_open(self, states: States) -> bool:
+        return self._known.get(states) or min(states) == max(states) == HOLDS
+
+    def _successors(self, states: States) -> Iterator[tuple[States, tuple[int, ...]]]:
+        """Each with the letters that lead there."""
+        for way in self._ways:
+            after = tuple(map(Monitor.step, self._monitors, states, way))
+            if self._is_known_open(after):
+                yield after, way
         for action in self._actions:
             # Low numbers first: those states were met early, and tend to owe the least.
-            yield from product(
-                *[
-                    sorted({monitor.step(m, letter) for letter in letters} - {VIOLATED})
-                    for monitor, m, letters in zip(self._monitors, states, action, strict=True)
-                ]
-            )
+            choices = [
+                sorted({monitor.step(m, letter): letter for letter in letters}.items())
+                for monitor, m, letters in zip(self._monitors, states, action, strict=True)
+            ]
+            kept = [[choice for choice in each if choice[0] != VIOLATED] for each in choices]
+            for chosen in product(*kept):
+                after, way = zip(*chosen, strict=True)
+                yield after, way

@@ -20,7 +20,7 @@ from surefoot.logic.scope import Scope
 _MOST_SHARING = 8
 """Rules whose deadlines are planned together."""
 _MOST_KNOWN = 500_000
-"""Combinations of states that are remembered, times their length."""
+"""Combinations of states that are remembered, times the words that each takes."""
 
 _Outcome: TypeAlias = tuple[States, tuple[int, ...]]
 """A judgement without its action."""
@@ -67,7 +67,7 @@ class Rulebook:
         letters = (self._reader if first else self._quick).letters(at)
         known = self._steps.get((states, letters))
         if known is None:
-            if len(self._steps) * len(states) > _MOST_KNOWN:
+            if len(self._steps) * (len(states) + 4) > _MOST_KNOWN:
                 self._steps.clear()
             known = self._steps[states, letters] = self._step(states, letters, at)
         return Judgement(action, *known)
@@ -98,7 +98,7 @@ class Rulebook:
         """The rules that this position breaks, whichever action is chosen there."""
         lost = self._exposed.get(states)
         if lost is None:
-            if len(self._exposed) * len(states) > _MOST_KNOWN:
+            if len(self._exposed) * (len(states) + 4) > _MOST_KNOWN:
                 self._exposed.clear()
             lost = [i for i, m in enumerate(states) if self.trackers[i].is_exposed(m)]
             self._exposed[states] = lost

@@ -12,11 +12,14 @@ from surefoot.logic.monitor import Monitor, OpenConditionError
 from surefoot.logic.tree import TEMPORAL
 
 MOST_CONDITIONS = 12
+_MOST_KEPT = 50_000
+_MOST_SURVEYED = 20_000
+"""States times letters. A state that is met later seldom comes up often enough to repay it."""
 
 
 class Tracker:
     def __init__(self, rule: Rule, bound: BoundRule, actions: Sequence[int] | None) -> None:
-        self.monitor = Monitor(bound.formula)
+        self.monitor = Monitor(bound.formula, forgetful=True)
         self.conditions = self.monitor.conditions
         if len(self.conditions) > MOST_CONDITIONS:
             raise rule.error(
@@ -45,10 +48,14 @@ class Tracker:
         self.kept = defaultdict[int, dict[int, int]](dict)
         """By state and letter, the next state of the known steps that keep the rule."""
         self._exposed: dict[int, bool] = {}
+        self._last_surveyed = _MOST_SURVEYED // sum(map(len, set(self.letters)))
         self._mended: dict[tuple[int, int], int] = {}
 
     def step(self, m: int, letter: int) -> int | None:
         """The next state, or None if nothing that follows could satisfy the rule any more."""
+        if len(self.kept) + len(self._mended) > _MOST_KEPT:
+            self.kept.clear()
+            self._mended.clear()
         after = self.monitor.step(m, letter)
         if not self._outlook.is_open((after,)):
             return None
@@ -65,7 +72,9 @@ class Tracker:
         return self._mended[m, letter]
 
     def is_exposed(self, m: int) -> bool:
-        """False if some action keeps the rule from here, whatever the next position holds."""
+        """False only if some action keeps the rule from here, whatever the next position holds."""
+        if m > self._last_surveyed:
+            return True
         if m not in self._exposed:
             self._exposed[m] = all(
                 any(self.step(m, letter) is None for letter in letters)
