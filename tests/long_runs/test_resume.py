@@ -191,7 +191,7 @@ def test_a_change_outside_python_shows_in_the_first_episodes(tmp_path, monkeypat
     monkeypatch.setenv("PRIZE", "1")
     surefoot.evaluate(Outside, "random", "return", **options)
     monkeypatch.setenv("PRIZE", "2")
-    with pytest.raises(SurefootError, match="how the first episodes go"):
+    with pytest.raises(SurefootError, match="how its episodes go"):
         surefoot.evaluate(Outside, "random", "return", **options)
 
 

@@ -15,7 +15,7 @@ from surefoot.logic.bind import Binder
 from surefoot.logic.scope import Scope
 from surefoot.logic.statements import parse_formula
 from surefoot.logic.tree import OPERATORS, TEMPORAL, Node, variable
-from surefoot.models.model import UNNAMED, Expansion, Model
+from surefoot.models.model import UNNAMED, Drawn, Expansion, Model
 from surefoot.models.packing import Packing, States, Variable
 from surefoot.models.python.assembly import Group, assemble
 from surefoot.models.python.branch import Branch, StateBatch
@@ -28,7 +28,7 @@ from surefoot.models.python.declarations import (
     declared_variables,
 )
 from surefoot.models.python.observations import checked_observations
-from surefoot.models.python.stacked import stacked_ways
+from surefoot.models.python.stacked import drawn_branch, stacked_ways
 from surefoot.models.vector_code import vector_evaluator
 
 __all__ = ["Branch", "PythonModel", "StateBatch"]
@@ -78,6 +78,14 @@ class PythonModel(Model):
         self._starts = self._labelled(self.packing.pack(np.pad(values, ((0, 0), (0, len(flags))))))
         self._try_out()
 
+    def meaning(self) -> tuple[Any, ...]:
+        """What stored runs know it by: all that it was declared with."""
+        variables = [(each.name, each.low, each.high, each.boolean) for each in self._own]
+        starts = self.packing.unpack(self._starts).tolist(), self._start_probability
+        code = self._step, self._enabled, self._ended, self._observe, self._computed
+        names = self.actions, self.reward_names, dict(self.scope.labels)
+        return "python model", variables, starts, code, names, self._space
+
     def initial(self) -> tuple[States, NDArray[np.float64] | None]:
         return self._starts, self._start_probability
 
@@ -115,9 +123,7 @@ class PythonModel(Model):
         groups, left = [], np.ones(len(states), np.bool_)
         for action, rows in asked.items():
             if len(rows := self._where_enabled(states, rows, action)):
-                name = None if action == UNNAMED else self.actions[action]
-                call = self._call(states[rows], f"step with '{name}'" if name else "step")
-                branches = call.branches(self._step, name)
+                call, branches = self._branches(states[rows], action)
                 ways = stacked_ways(call, branches) or call.ways(branches)
                 groups.append(Group(rows, action, ways))
                 left[rows] = False
@@ -132,6 +138,24 @@ class PythonModel(Model):
         return replace(
             expansion, terminated=expansion.terminated | self.absorbing(expansion.successor)
         )
+
+    def draw(
+        self, states: States, actions: NDArray[np.int64], draws: NDArray[np.float64]
+    ) -> Drawn | None:
+        successor, terminated = np.empty_like(states), np.zeros(len(states), np.bool_)
+        earned = np.empty((len(states), len(self.reward_names)))
+        taken = np.bincount(actions).nonzero()[0].tolist() if self.actions else [UNNAMED]
+        for action in taken:
+            rows = (actions == action).nonzero()[0] if taken[1:] else slice(None)
+            if self._enabled is not None and not self._allows(states[rows], action).all():
+                return None
+            drawn = drawn_branch(*self._branches(states[rows], action), draws[rows])
+            if drawn is None:
+                return None
+            successor[rows], earned[rows] = drawn.successor, drawn.rewards
+            if drawn.terminated is not None:
+                terminated[rows] = drawn.terminated
+        return Drawn(self._labelled(successor), earned, terminated)
 
     def observe(self, states: States) -> Batch:
         if self._observe is None:
@@ -156,6 +180,11 @@ class PythonModel(Model):
 
     def _call(self, states: States, name: str) -> Call:
         return Call(self, self._index, states, name)
+
+    def _branches(self, states: States, action: int) -> tuple[Call, Sequence[Branch]]:
+        name = None if action == UNNAMED else self.actions[action]
+        call = self._call(states, f"step with '{name}'" if name else "step")
+        return call, call.branches(self._step, name)
 
     def _has_ended(self, states: States) -> NDArray[np.bool_]:
         if self._ended is None or not len(states):

@@ -33,11 +33,7 @@ _HEADS: dict[str, Any] = {
 
 def save_policy(policy: Policy, path: str | os.PathLike[str]) -> None:
     """Write a network or a table, including any that `load_policy` rebuilt from another format."""
-    if isinstance(policy, NetworkPolicy):
-        body = _describe_network(policy)
-    elif isinstance(policy, TablePolicy):
-        body = {"kind": "table", "actions": policy.actions, "states": policy.states}
-    else:
+    if not isinstance(policy, NetworkPolicy | TablePolicy):
         raise AgentError(
             f"Only dense networks and tables can be saved, not a {type(policy).__name__}. "
             "Keep this agent in a Python file, and pass it as file.py:name."
@@ -52,8 +48,8 @@ def save_policy(policy: Policy, path: str | os.PathLike[str]) -> None:
         arrays[name := f"array{len(arrays)}"] = value
         return {"array": name}
 
-    names = {"observes": policy.observes, "action_names": policy.action_names}
-    header = json.dumps({"format": "surefoot", "version": VERSION, **body, **names}, default=store)
+    body = description_of(policy)
+    header = json.dumps({"format": "surefoot", "version": VERSION, **body}, default=store)
     with new_file(path) as file:
         np.savez_compressed(file, allow_pickle=False, header=np.array(header), **arrays)
 
@@ -79,6 +75,14 @@ def read_npz(path: Path) -> StoredPolicy:
         if header["kind"] == "table":
             return TablePolicy(header["actions"], header["states"], **names)
         return NetworkPolicy(*_network_parts(header), **names)
+
+
+def description_of(policy: NetworkPolicy | TablePolicy) -> dict[str, Any]:
+    """All that its file holds. Stored runs know a policy by this too."""
+    names = {"observes": policy.observes, "action_names": policy.action_names}
+    if isinstance(policy, NetworkPolicy):
+        return _describe_network(policy) | names
+    return {"kind": "table", "actions": policy.actions, "states": policy.states} | names
 
 
 def _describe_network(policy: NetworkPolicy) -> dict[str, Any]:

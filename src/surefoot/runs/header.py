@@ -72,7 +72,7 @@ class Header:
     """What relative paths in the settings start from. It may be relative to the run's folder."""
     first_names: tuple[str, ...] = ()
     """If the questions were renamed on resuming, the names that their folders keep."""
-    versions: dict[str, str] = field(default_factory=lambda: _versions())
+    versions: dict[str, str] = field(default_factory=lambda: versions())
 
     def names(self) -> tuple[str, ...]:
         """Of the questions, as they were when the run began."""
@@ -177,11 +177,11 @@ def processor() -> str:
 
 def moved_versions(header: Header) -> list[str]:
     """In words, each library that is no longer the run's."""
-    then, now = header.versions, _versions()
+    then, now = header.versions, versions()
     return [f"{k} was {then[k]} and is {now[k]}" for k in now if then.get(k, now[k]) != now[k]]
 
 
-def _versions() -> dict[str, str]:
+def versions() -> dict[str, str]:
     found = {"python": platform.python_version(), "platform": platform.platform(terse=True)}
     found["processor"] = processor()
     for module, package in _LIBRARIES.items():

@@ -24,7 +24,7 @@ from surefoot.api.replaying.command import (
 from surefoot.api.running.estimates import known_range
 from surefoot.api.running.identity import differences, identity
 from surefoot.api.running.jobs import Prepared, new_plan, prepare
-from surefoot.api.running.options import split_options
+from surefoot.api.running.options import OF_EPISODES, split_options
 from surefoot.api.zoo.folder import agent_file, training_of
 from surefoot.core.errors import RunError, SurefootError, UsageError, describe, suggest
 from surefoot.core.lists import as_list
@@ -36,8 +36,7 @@ from surefoot.runs.stored import StoredRun
 from surefoot.sampling.plan import Measure, Plan
 
 _ROLES = ("maximize", "minimize", "require", "lower_is_better")
-_OF_SAMPLING = ("max_steps", "copies", "calibrate", "assume_independent")
-_KEYWORDS = ("env", "agent", "properties", *_ROLES, *SubjectOptions.__annotations__, *_OF_SAMPLING)
+_KEYWORDS = ("env", "agent", "properties", *_ROLES, *SubjectOptions.__annotations__, *OF_EPISODES)
 _MALFORMED = (TypeError, ValueError, AttributeError, LookupError, RecursionError)
 
 
@@ -107,7 +106,7 @@ def prepare_again(run: StoredRun, agent: int, settings: Mapping[str, Any]) -> Pr
         else:
             plan = _plan_of_evaluator(run, subject, objects)
         prepared = prepare(subject, plan, sampling, run.header.agents[agent])
-    now = identity([prepared])
+    now = identity([prepared], {**settings, "agent": own}, sampling.asked_at)
     if on_screen:
         del now["the environment"]
     elif agent and _bring_their_own([own, stored_settings(run, 0).get("agent")]):

@@ -1,4 +1,8 @@
-"""What a run's samples depend on, as digests that can be stored and compared."""
+"""What a run's samples depend on, as digests that can be stored and compared.
+
+They must not change from one release to the next. So Surefoot's own objects count by what they
+mean (`meanings.py`), and an agent by what it was loaded from (`agent_source.py`).
+"""
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,7 +11,10 @@ from hashlib import file_digest
 from pathlib import Path
 from typing import Any
 
+from surefoot.api.loading.subject import SubjectOptions
+from surefoot.api.running.agent_source import AgentSource
 from surefoot.api.running.jobs import Prepared
+from surefoot.api.running.meanings import meaning_of
 from surefoot.models.wrappers import wrappers_of
 from surefoot.policies.black_box import BlackBox
 from surefoot.sampling.checks.contents import Layer, Leaf, digest, leaves_of
@@ -23,31 +30,32 @@ _TICK = 0.01
 """Seconds by which a file's time can lag behind the clock."""
 
 
-def identity(prepared: Sequence[Prepared]) -> dict[str, str]:
-    """Keys are fit for a message, as in "the environment"."""
+def identity(
+    prepared: Sequence[Prepared], given: Mapping[str, Any], loaded_since: float
+) -> dict[str, str]:
+    """`given` is the verb's arguments. Keys are fit for a message, as in "the environment"."""
     first = prepared[0]
-    job, plan = first.job, first.job.plan
-    measures = [(each.tree, _of_check(each.check), each.bounds) for each in plan.measures]
+    job = first.job
+    asked = {each.name or each.text: each.subject for each in first.subject.questions}
     things: dict[str, object] = {
-        "the properties": (
-            measures,
-            plan.facts,
-            plan.formulas,
-            plan.series,
-            plan.starts,
-            plan.ends,
-        ),
+        # An Evaluator has no questions. It is never resumed, and replay takes its stored formulas.
+        "the properties": [
+            (asked.get(each.text, each.text), _of_check(each.check), each.bounds)
+            for each in job.plan.measures
+        ],
         "perceive": job.perceive,
         "the shield or rules": first.subject.guard,
         "--max-steps": job.max_steps,
-        "--copies": job.width,
+        "--copies": given.get("copies"),
     }
-    for agent in (each.job for each in prepared):
-        things["the agent" + f" {agent.name}" * (agent.name != "agent")] = agent.policy
+    options = {name: given[name] for name in given.keys() & SubjectOptions.__annotations__}
+    for each, agent in zip(prepared, given.get("agents") or [given["agent"]], strict=True):
+        name = "the agent" + f" {each.job.name}" * (each.job.name != "agent")
+        things[name] = AgentSource(each.subject.env, options, loaded_since).of(agent)
     with globals_restored():
         _forget_last_episode([each.job for each in prepared])
         files, start = set[Path](), time.time()
-        found = {name: digest(leaves_of(thing, files)) for name, thing in things.items()}
+        found = {name: digest(leaves_of(each, meaning_of, files)) for name, each in things.items()}
         return {"the environment": digest(_parameters(first, files))} | found | _read(files, start)
 
 
@@ -101,5 +109,9 @@ def _after_episodes(lanes: Lanes, seeds: Sequence[int], files: set[Path]) -> lis
     for seed in seeds:
         trace(lanes, 0, seed)
     (env,), _ = lanes.open(1)
-    layers = [each for each in wrappers_of(env) if type(each).__name__ not in _ONLOOKERS]
-    return list(leaves_of([Layer(each) for each in (env.unwrapped, *layers)], files))
+    layers = [
+        Layer(each)
+        for each in (env.unwrapped, *wrappers_of(env))
+        if type(each).__name__ not in _ONLOOKERS and meaning_of(each) != ()
+    ]
+    return list(leaves_of(layers, meaning_of, files))

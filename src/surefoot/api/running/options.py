@@ -1,8 +1,9 @@
 """The keywords of every verb that samples: how, where, for how long and into which folder."""
 
 import secrets
+import time
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,13 @@ class RunOptions(SubjectOptions, total=False):
     on_progress: OnProgress | None
 
 
+SAMPLING_KEYWORDS = [
+    name for name in RunOptions.__annotations__ if name not in SubjectOptions.__annotations__
+]
+OF_EPISODES = ("max_steps", "copies", "calibrate", "assume_independent")
+"""Those that have a say in the samples, beside the seed. Repeating a run needs them."""
+
+
 @dataclass(frozen=True)
 class Sampling:
     """`RunOptions` without the subject's, checked and with a seed."""
@@ -45,6 +53,8 @@ class Sampling:
     out: str | PathLike[str] | None = None
     resume: bool = False
     on_progress: OnProgress | None = None
+    asked_at: float = field(default_factory=time.time)
+    """Files that were written after this may not be the ones that were loaded."""
 
     @property
     def place(self) -> Place:
@@ -53,7 +63,7 @@ class Sampling:
 
 def split_options(options: Mapping[str, Any]) -> tuple[Sampling, SubjectOptions]:
     rest: Any = dict(options)
-    own = {each.name: rest.pop(each.name) for each in fields(Sampling) if each.name in rest}
+    own = {name: rest.pop(name) for name in SAMPLING_KEYWORDS if name in rest}
     sampling = Sampling(**own)
     require_count("seed", own.get("seed"), least=0)
     for name in ("workers", "max_steps", "copies", "calibrate"):

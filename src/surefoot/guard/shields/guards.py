@@ -39,6 +39,12 @@ class _Follower(Guard):
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_pairs": {}}
 
+    def meaning(self) -> tuple[Any, ...]:
+        """What stored runs know it by: the arrays of its file."""
+        return "shield", {
+            name: each for name, each in vars(self._rails).items() if each is not None
+        }
+
     def _seen(self, position: Position) -> Any:
         if self._obs_is_state:
             return position[0]
@@ -141,6 +147,9 @@ class BudgetGuard(_Follower):
         self._levels: list[float] = budget.levels.tolist()
         self._choices: dict[int, list[list[tuple[float, int]]]] = {}
         self._means: dict[tuple[int, int], tuple[float, float]] = {}
+
+    def meaning(self) -> tuple[Any, ...]:
+        return *super().meaning(), vars(self._budget)
 
     def __getstate__(self) -> dict[str, Any]:
         state: dict[str, Any] = super().__getstate__() | {"_choices": {}, "_means": {}}

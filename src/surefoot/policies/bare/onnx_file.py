@@ -49,6 +49,11 @@ class OnnxNetwork(BareNetwork):
         if self._rowless:
             self.shape, self._batch = tuple(declared), 1
 
+    @property
+    def content(self) -> bytes:
+        """The model, with the weights from other files taken in."""
+        return self._bytes
+
     def __getstate__(self) -> dict[str, Any]:
         return {k: v for k, v in vars(self).items() if k not in ("_session", "_graph")}
 

@@ -9,7 +9,7 @@ import os.path
 import random
 import re
 from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from enum import Enum
 from functools import cached_property, partial
@@ -22,14 +22,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import Space
 
-from surefoot.logic.source import tokens_of
-from surefoot.logic.tree import Node
 from surefoot.models.memo import Memo
 from surefoot.sampling.checks.contents_code import function_parts, module_parts, read_code
 from surefoot.sampling.checks.references import is_users, parts
 
 Leaf = tuple[bytes, bytes]
 """Where a value is, and the value."""
+MeaningOf = Callable[[Any], tuple[Any, ...] | None]
+"""The values that stand for an object, or None if it is to be taken apart."""
 
 _MOST_OBJECTS = 200_000
 _LARGE_CONTAINER = 64
@@ -42,7 +42,7 @@ _SAYS_NOTHING = (
 )
 _FOR_SHOW = {"notes", "render_mode", "spec", "_cached_spec", "_saved_kwargs", "_ezpickle_kwargs"}
 _FOR_SHOW |= {"metadata"}
-_FOR_SHOW_IN_LIBRARIES = {"start_time", "t_start", "training", "action_dist"}
+_FOR_SHOW_IN_LIBRARIES = {"start_time", "t_start", "training", "action_dist", "optimizer"}
 _FOR_MESSAGES = {"Team": {"names", "_own_notes"}, "JoinedNames": {"_members"}}
 _CONTAINERS = (dict, list, tuple, deque, partial, MethodType, CodeType, ModuleType)
 _FILE_NAME = re.compile(r"\S*[/\\]\S*\.[A-Za-z]\w*")
@@ -61,26 +61,41 @@ def digest(leaves: Iterable[Leaf]) -> str:
     return total.hexdigest()[:32]
 
 
-def leaves_of(root: object, files: set[Path] | None = None) -> Iterator[Leaf]:
+def leaves_of(
+    root: object, meaning_of: MeaningOf, files: set[Path] | None = None
+) -> Iterator[Leaf]:
     """Numbers, arrays, texts and the user's own code, nearest first.
 
     The files that the user's code or objects name are added to `files`.
     """
-    queue: deque[tuple[bytes, Any, bool]] = deque([(b"", root, False)])
-    visited: dict[int, Any] = {}
+    # With each item, whether a user's object holds it. None in a meaning, where no text is a path.
+    queue: deque[tuple[bytes, Any, bool | None]] = deque([(b"", root, None)])
+    visited: dict[int, tuple[bytes, Any]] = {}
+    room = _MOST_OBJECTS
     while queue:
         place, item, users = queue.popleft()
         if isinstance(item, str | os.PathLike):
-            yield place, _text(os.fsdecode(item), users, files)
+            text = str.__str__(os.fsdecode(item))
+            yield place, b"%a" % text if users is None else _text(text, users, files)
+        elif isinstance(item, set | frozenset):
+            members = sorted(digest(leaves_of(each, meaning_of)) for each in item)
+            yield place, "".join(members).encode()
         elif (value := _value(item)) is not None:
             yield place, value
-        elif id(item) not in visited and len(visited) < _MOST_OBJECTS:
-            visited[id(item)] = item
-            if isinstance(item, Layer):
-                users = is_users(item.env)
-            elif not isinstance(item, _CONTAINERS):
-                users = is_users(item)
-            for name, part in _named_parts(item):
+        elif id(item) in visited:
+            yield place, visited[id(item)][0]
+        elif (room := room - 1) >= 0:
+            # Whether equal tuples are one object is up to the compiler.
+            if not isinstance(item, tuple | CodeType):
+                visited[id(item)] = place, item
+            owner = item.env if isinstance(item, Layer) else item
+            if (meaning := meaning_of(owner)) is not None:
+                users = None
+            elif not isinstance(owner, _CONTAINERS):
+                users = is_users(owner)
+            elif users is None and isinstance(owner, partial):
+                users = True
+            for name, part in _named_parts(item) if meaning is None else enumerate(meaning):
                 queue.append((sha256(b"%s%a" % (place, name)).digest()[:12], part, users))
 
 
@@ -129,8 +144,6 @@ def _value(item: Any) -> bytes | None:
         return re.sub(rb" at 0x\w+", b"", b"%a" % item)
     if isinstance(item, FunctionType | type) and not is_users(item):
         return item.__name__.encode()
-    if isinstance(item, set | frozenset):
-        return "".join(sorted(digest(leaves_of(each)) for each in item)).encode()
     if isinstance(item, dict | list | tuple) and len(item) > _LARGE_CONTAINER:
         with suppress(ValueError):
             # Later versions mark the objects that happen to be shared.
@@ -152,8 +165,6 @@ def _named_parts(item: Any) -> Iterable[tuple[Any, Any]]:
         return enumerate(item)
     if isinstance(item, np.ndarray):
         return enumerate(item.flat)
-    if isinstance(item, Node):
-        return enumerate((item.op, item.value, item.args))
     if isinstance(item, CodeType):
         return enumerate(read_code(item)[:2])
     if isinstance(item, FunctionType):
@@ -163,9 +174,6 @@ def _named_parts(item: Any) -> Iterable[tuple[Any, Any]]:
     if isinstance(item, Memo):
         # What it has learnt changes no episode.
         return [("", item.model)]
-    if type(item).__name__ == "PrismModel":
-        text, _, constants, _ = item.__reduce__()[1]
-        return enumerate((" ".join(tokens_of(text)).encode(), sorted(constants.items())))
     if isinstance(item, type):
         own = [(k, v) for k, v in vars(item).items() if callable(v) or not k.startswith("__")]
         return [*(each for each in own if each[0] not in _FOR_SHOW), ("", item.__bases__)]
@@ -185,6 +193,8 @@ def _key(key: Any) -> bytes | str:
     """An object that is taken apart can hold this very dictionary, so only tuples are."""
     if isinstance(key, tuple):
         return str([_key(each) for each in key])
+    if isinstance(key, frozenset):
+        return str(sorted(str(_key(each)) for each in key))
     return _value(key) or (key.name if isinstance(key, Enum) else type(key).__name__)
 
 
