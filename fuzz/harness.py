@@ -53,7 +53,7 @@ def written(name, data):
     return path
 
 
-def fuzz(check, seeds, words, longest=4096):
+def fuzz(check, seeds, words, longest=4096, mutator=None):
     """Mutate the seeds, with the help of `words`, and give each result to `check`."""
     from surefoot.core.errors import SurefootError
 
@@ -109,7 +109,7 @@ def fuzz(check, seeds, words, longest=4096):
     # libFuzzer's own watch goes by the wall clock, and would blame an input for a busy machine.
     flags += ["-report_slow_units=1200", "-rss_limit_mb=0"]
     arguments = [sys.argv[0], str(CORPUS), *flags]
-    atheris.Setup(arguments, one, custom_mutator=token_mutator(seeds, words))
+    atheris.Setup(arguments, one, custom_mutator=mutator or token_mutator(seeds, words))
     atheris.Fuzz()
 
 

@@ -48,7 +48,8 @@ def bare_policy(
     kind, _, name = (options.outputs or _evident_kind(network, answers, actions)).partition(":")
     head = _head(kind, actions, network.log_std)
     name = _output(network, answers, name, head, kind)
-    if not np.allclose(answers[name], again[name], atol=1e-5, equal_nan=True):
+    first, second = answers[name], again.get(name, ())
+    if first.shape != np.shape(second) or not np.allclose(first, second, atol=1e-5, equal_nan=True):
         raise AgentError(
             f"{network.what} answered the same observations differently, so it draws random "
             "numbers or keeps a state. Let it give logits or mean actions, or pass a function."

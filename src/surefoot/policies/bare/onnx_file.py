@@ -1,6 +1,5 @@
-"""An ONNX file, run by ONNX Runtime on one thread."""
+"""An ONNX file as a bare network."""
 
-from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -9,36 +8,34 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.core.errors import AgentError
-from surefoot.policies.archive import MAX_BYTES, read_within_limit, reading
+from surefoot.policies.archive import reading
 from surefoot.policies.bare.network import BareNetwork, Chain
 from surefoot.policies.bare.onnx_chain import Graph
-from surefoot.policies.devices import optional
+from surefoot.policies.bare.onnx_model import read_model
+from surefoot.policies.bare.onnx_runtime import TRIAL_BYTES, open_session, run_timed
 
-_RANDOM = ("Random", "Multinomial", "Bernoulli")
+_TYPES = {
+    **{"tensor(float)": "float32", "tensor(double)": "float64"},
+    **{f"tensor({name})": name for name in ("float16", "bool")},
+    **{f"tensor({u}int{bits})": f"{u}int{bits}" for u in ("", "u") for bits in (8, 16, 32, 64)},
+}
 
 
 class OnnxNetwork(BareNetwork):
     def __init__(self, path: Path) -> None:
         self.path, self.what = path, str(path)
         with reading(path, "an ONNX model"):
-            onnx = optional("onnx", "An ONNX agent")
-            model = onnx.load_model_from_string(read_within_limit(path))
-            left = MAX_BYTES
-            for part in _messages(model):
-                if isinstance(part, onnx.TensorProto) and part.data_location == part.EXTERNAL:
-                    left -= _take_in(part, path, left)
-                elif isinstance(part, onnx.NodeProto) and part.op_type.startswith(_RANDOM):
-                    raise AgentError(
-                        f"It draws random numbers ({part.op_type}), which no seed reaches. Export "
-                        "its deterministic actions, or its logits for use with --stochastic."
-                    )
-            self._bytes: bytes = model.SerializeToString()
-            kinds = {each.name: each.type.tensor_type.elem_type for each in model.graph.input}
-            inputs = self._session.get_inputs()
-            self._types = {
-                each.name: onnx.helper.tensor_dtype_to_np_dtype(kinds[each.name]) for each in inputs
-            }
-            self._names = [each.name for each in self._session.get_outputs()]
+            self._bytes, self._loops = read_model(path)
+            self._wary = open_session(self._bytes, wary=True)
+            inputs = self._wary.get_inputs()
+            if not inputs or any(each.type not in _TYPES for each in inputs):
+                found = ", ".join(each.type for each in inputs) or "nothing"
+                raise AgentError(f"It takes {found}. Export it with arrays of numbers as inputs.")
+            self._types = {each.name: np.dtype(_TYPES[each.type]) for each in inputs}
+            # Others, such as a classifier's map from labels to probabilities, are no action.
+            self._names = [each.name for each in self._wary.get_outputs() if each.type in _TYPES]
+            if not self._names:
+                raise AgentError("It gives no array of numbers. Export its logits or its actions.")
             declared = inputs[0].shape
         self._batch = declared[0] if declared and isinstance(declared[0], int) else None
         """The number of rows that it was exported for, if it takes no other."""
@@ -55,20 +52,16 @@ class OnnxNetwork(BareNetwork):
         return self._bytes
 
     def __getstate__(self) -> dict[str, Any]:
-        return {k: v for k, v in vars(self).items() if k not in ("_session", "_graph")}
+        kept = {k: v for k, v in vars(self).items() if k not in ("_session", "_graph")}
+        return {**kept, "_wary": None}
 
     @cached_property
     def _session(self) -> Any:
-        runtime = optional("onnxruntime", "An ONNX agent")
-        runtime.disable_telemetry_events()
-        settings = runtime.SessionOptions()
-        settings.intra_op_num_threads = settings.inter_op_num_threads = 1
-        settings.log_severity_level = 4
-        return runtime.InferenceSession(self._bytes, settings, providers=["CPUExecutionProvider"])
+        return open_session(self._bytes, wary=False)
 
     @cached_property
     def _graph(self) -> Graph:
-        return Graph(optional("onnx", "An ONNX agent"), self._bytes)
+        return Graph(self._bytes)
 
     def chain(self, output: str) -> Chain:
         return self._graph.chain(output)
@@ -85,52 +78,42 @@ class OnnxNetwork(BareNetwork):
                 "an object whose predict runs the file."
             )
         feed = {name: np.ascontiguousarray(given[name], kind) for name, kind in self._types.items()}
+        if self._wary is not None:
+            self._try(feed)
+        return self._run(self._session, feed)
+
+    def _try(self, feed: dict[str, NDArray[Any]]) -> None:
+        """A few bytes of a graph can ask for any amount of memory."""
+        row = sum(each[0].nbytes + 8 for each in feed.values())
+        try:
+            if row * (self._batch or 1) > TRIAL_BYTES // 8:
+                raise MemoryError
+            self._run(self._wary, feed)
+        except Exception as error:
+            if not isinstance(error, MemoryError) and "Available memory" not in str(error):
+                raise
+            raise AgentError(
+                f"{self.what} needs more than the limit of {TRIAL_BYTES >> 20} MiB for a few "
+                "observations. Export it for fewer rows, or pass a function that calls it."
+            ) from None
+        self._wary = None
+
+    def _run(self, session: Any, feed: dict[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
         if self._batch is None:
-            return dict(zip(self._names, self._session.run(None, feed), strict=True))
+            return dict(zip(self._names, self._call(session, feed), strict=True))
         count, size, parts = len(next(iter(feed.values()))), self._batch, []
         for at in range(0, count, size):
             # The last batch is filled up with repeats.
             rows = slice(at, at + size) if at + size <= count else np.arange(at, at + size) % count
             piece = {name: each[at if self._rowless else rows] for name, each in feed.items()}
-            parts.append(self._session.run(None, piece))
+            parts.append(self._call(session, piece))
         return {
             name: np.array(each).reshape(len(parts) * size, -1)[:count]
             for name, each in zip(self._names, zip(*parts, strict=True), strict=True)
             if np.size(each[0]) % size == 0
         }
 
-
-def _messages(message: Any) -> Iterator[Any]:
-    """It and everything in it: a tensor can also sit in an attribute, a function or a branch."""
-    yield message
-    for field in message.DESCRIPTOR.fields:
-        if field.message_type is not None:
-            value = getattr(message, field.name)
-            if not hasattr(value, "DESCRIPTOR"):
-                for each in value:
-                    yield from _messages(each)
-            elif message.HasField(field.name):
-                yield from _messages(value)
-
-
-def _take_in(tensor: Any, model: Path, limit: int) -> int:
-    """Move a tensor's external data into it, so that the runtime opens no file. Gives its size."""
-    entries = {each.key: each.value for each in tensor.external_data}
-    source = model.parent / entries["location"]
-    if source.resolve().parent != model.resolve().parent or not source.is_file():
-        raise AgentError(
-            f"It keeps weights in '{entries['location']}', which is no file beside it. Put that "
-            "file in the same folder, or export the model as one file."
-        )
-    offset = int(entries.get("offset", 0))
-    length = int(entries.get("length", source.stat().st_size - offset))
-    if not 0 <= length <= limit:
-        raise AgentError(
-            f"Its weights are past the limit of {MAX_BYTES >> 20} MiB. Pass a function."
-        )
-    with source.open("rb") as file:
-        file.seek(offset)
-        tensor.raw_data = file.read(length)
-    tensor.ClearField("external_data")
-    tensor.data_location = tensor.DEFAULT
-    return length
+    def _call(self, session: Any, feed: dict[str, NDArray[Any]]) -> Any:
+        if self._loops:
+            return run_timed(session, self._names, feed, self.what)
+        return session.run(self._names, feed)

@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from surefoot.core.errors import AgentError
+from surefoot.core.errors import AgentError, SurefootError, describe
 from surefoot.core.network import Floats
 from surefoot.core.policy import Batch, Masks
 from surefoot.policies.actions import ActionCheck
@@ -101,7 +101,16 @@ class BarePolicy(ComputedPolicy):
         if len(obs) > _ROWS_AT_ONCE:
             starts = range(0, len(obs), _ROWS_AT_ONCE)
             return np.concatenate([self.outputs(obs[at : at + _ROWS_AT_ONCE]) for at in starts])
-        out = self.network.run(self.inputs(obs))[self.output].reshape(len(obs), self.head.width)
+        x = self.inputs(obs)
+        try:
+            out = self.network.run(x)[self.output].reshape(len(obs), self.head.width)
+        except SurefootError:
+            raise
+        except Exception as error:
+            raise AgentError(
+                f"{self.network.what} fails on a batch of {len(obs)} observations: "
+                f"{describe(error)}. Export it with an axis for rows, or pass a function."
+            ) from error
         if self.stretch is not None:
             out = out * self.stretch[0] + self.stretch[1]
         return finite(out, obs)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from surefoot.core.errors import AgentError, UsageError, suggest
 from surefoot.policies.activations import ACTIVATIONS
-from surefoot.policies.archive import read_within_limit, reading
+from surefoot.policies.archive import MAX_BYTES, read_within_limit, reading
 from surefoot.policies.bare.module import ModuleNetwork
 from surefoot.policies.bare.network import BareNetwork, Chain
 from surefoot.policies.dense import DenseNetwork
@@ -89,8 +89,15 @@ class Weights(BareNetwork):
                 f"It holds '{min(left, default='')}', which is no part of a chain of dense layers. "
                 "Load it into its torch.nn.Module, and pass that as file.py:name."
             )
+        size = sum(weight.size for weight, _ in pairs)
+        # Any number of layers can share one storage in the file.
+        if 4 * size > MAX_BYTES:
+            raise AgentError(
+                f"Its layers are past the limit of {MAX_BYTES >> 20} MiB. Load it into its "
+                "torch.nn.Module, and pass that as file.py:name."
+            )
         between = _checked_activation(activation) if pairs[1:] else "identity"
-        self._chain = Chain()
+        self._chain = Chain(room=size + Chain.room)
         for at, (weight, bias) in enumerate(pairs):
             if at:
                 self._chain.activate(between)
