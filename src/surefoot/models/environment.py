@@ -1,7 +1,6 @@
 """Any model as a Gymnasium environment with action masks."""
 
 import operator
-from bisect import bisect_right
 from collections.abc import Sequence
 from contextlib import suppress
 from copy import deepcopy
@@ -15,11 +14,13 @@ from numpy.typing import NDArray
 from surefoot.core.errors import ModelError, UsageError, suggest
 from surefoot.logic.scope import RewardStructure, Scope
 from surefoot.logic.tree import variable
+from surefoot.models.draws import SEEDS, stream_of, uniforms
 from surefoot.models.factored import FactoredModel
 from surefoot.models.memo import Move, Place, memo_of
 from surefoot.models.model import Model, disabled_fault
+from surefoot.models.packing import States
 
-_DRAWS = 32
+_DRAWS = 64
 _OPEN_REMEDY = (
     "so sampling has no single meaning. Use verify with Pmin or Pmax (Rmin or Rmax for rewards), "
     'or draw evenly with --open-choices uniform (in Python, open_choices="uniform").'
@@ -31,6 +32,9 @@ class ModelEnv(gym.Env[Any, Any]):
     with each member's action, or their names joined by `_`.
 
     `reward` names the structure that `step` returns: by default the first, and "-NAME" negates it.
+
+    An episode's outcomes follow from the seed given to `reset`, or else from one that it draws
+    from `np_random`.
     """
 
     def __init__(
@@ -68,6 +72,7 @@ class ModelEnv(gym.Env[Any, Any]):
         self._steps = 0
         self._draws: list[float] = []
         """For the coming steps, the next one's last. `LookAhead` reads it."""
+        self._stream = self._drawn = 0
         self._drawn_from: object = ()
 
     @property
@@ -78,22 +83,11 @@ class ModelEnv(gym.Env[Any, Any]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
-        states, thresholds = self._memo.starts()
-        if len(states) == 1:
-            row = 0
-        elif thresholds is not None:
-            row = bisect_right(thresholds, self.np_random.random())
-        elif self.open_choices == "uniform":
-            row = int(self.np_random.integers(len(states)))
-        else:
-            raise ModelError(
-                f"The model has {len(states):,} initial states and gives them no probabilities, "
-                + _OPEN_REMEDY
-            )
-        here = self._here = self._memo.place(states[row].tobytes())
+        self._start_drawing(seed)
+        states = self.starts(np.array([self._draws.pop()]))
+        here = self._here = self._memo.place(states.tobytes())
         self._earned, self._steps = self._nothing, 0
-        self._draw_ahead()
-        given = self.model.initial_info(states[row : row + 1])
+        given = self.model.initial_info(states)
         info = {**given[0]} if given else {}
         info["action_mask"] = here.mask.copy()
         return here.obs.copy() if type(here.obs) is np.ndarray else deepcopy(here.obs), info
@@ -111,7 +105,7 @@ class ModelEnv(gym.Env[Any, Any]):
                 return self._stay(here)
             move = self._move(here, index, info)
         if self._np_random is not self._drawn_from:
-            self._draw_ahead()
+            self._start_drawing(None)
         key, earned, terminated, given = move.outcome(self._draws.pop())
         if not self._draws:
             self._draw_ahead()
@@ -129,6 +123,18 @@ class ModelEnv(gym.Env[Any, Any]):
             self._steps == self._horizon,
             info,
         )
+
+    def starts(self, draws: NDArray[np.float64]) -> States:
+        """The initial state that each draw from [0, 1) picks."""
+        states, thresholds = self._memo.starts()
+        if thresholds is not None:
+            return states.take(thresholds.searchsorted(draws, "right"), 0)
+        if len(states) > 1 and self.open_choices != "uniform":
+            raise ModelError(
+                f"The model has {len(states):,} initial states and gives them no probabilities, "
+                + _OPEN_REMEDY
+            )
+        return states.take((draws * len(states)).astype(np.intp), 0)
 
     def action_masks(self) -> NDArray[np.bool_]:
         return (self._here or self._place()).mask.astype(np.bool_)
@@ -153,9 +159,16 @@ class ModelEnv(gym.Env[Any, Any]):
         idle = self._memo.idle(here) if here.absorbing else self._nothing
         return here.values + self._earned + (here.standing or self._memo.standing(here)) + idle
 
-    def _draw_ahead(self) -> None:
+    def _start_drawing(self, seed: int | None) -> None:
         self._drawn_from = rng = self.np_random
-        self._draws = rng.random(_DRAWS).tolist()
+        if seed is None or seed >= SEEDS:
+            seed = rng.bit_generator.random_raw()
+        self._stream, self._drawn = stream_of(seed), 0
+        self._draw_ahead()
+
+    def _draw_ahead(self) -> None:
+        self._draws = uniforms(self._stream, self._drawn, _DRAWS)[::-1, 0].tolist()
+        self._drawn += _DRAWS
 
     def _place(self) -> Place:
         if self._here is None:

@@ -18,8 +18,9 @@ from surefoot.logic.bind import Binder
 from surefoot.logic.scope import Scope
 from surefoot.logic.statements import parse_formula
 from surefoot.logic.tree import Node, variable
+from surefoot.models.draws import picked
 from surefoot.models.joint_numbers import JointNames
-from surefoot.models.model import UNNAMED, Expansion, Model
+from surefoot.models.model import UNNAMED, Drawn, Expansion, Model
 from surefoot.models.packing import Packing, States, Variable
 from surefoot.models.spans import offsets
 from surefoot.models.vector_code import vector_evaluator
@@ -122,6 +123,12 @@ class FactoredModel(Model):
                 f"more than the limit of {MAX_JOINT_ACTIONS:,}. Use fewer, or verify a team."
             )
         return np.indices(self.sizes).reshape(len(self.sizes), -1).T
+
+    def draw(self, states: States, actions: Integers, draws: NDArray[np.float64]) -> Drawn:
+        chances, after = self.move(self.packing.unpack(states), actions)
+        ways = picked(chances.cumsum(axis=1), draws)
+        arrived = self.packing.pack(after[np.arange(len(ways)), ways])
+        return Drawn(arrived, self.evaluator([*self._rewards.values()])(arrived), None)
 
     def expand(
         self,

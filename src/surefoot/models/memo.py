@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from surefoot.models.factored import FactoredModel
 from surefoot.models.model import Expansion, Model
 from surefoot.models.packing import States
+from surefoot.models.stepping import idle_rewards, running_sums
 
 MAX_BYTES = 200_000_000
 """Roughly. A memo that grows past this starts afresh."""
@@ -35,19 +36,16 @@ class _Batch:
 
     def __init__(self, found: Expansion) -> None:
         starts = found.branch_start[found.choice_start]
-        counts = starts[1:] - starts[:-1]
-        self.width = int(counts.max())
-        # A row for each move, so that its sums are the same in any company.
-        chances = np.zeros((len(counts), self.width))
-        chances[np.arange(self.width) < counts[:, None]] = found.probability
-        self.ends = chances.cumsum(axis=1).ravel().data
+        ends = running_sums(found.probability, starts[1:] - starts[:-1])
+        self.width: int = ends.shape[1]
+        self.ends = ends.ravel().data
         """Where each outcome ends, on a line from 0."""
         self.starts: list[int] = starts.tolist()
         self.outcomes: dict[int, Outcome] = {}
         # Copies, since these may lie in larger buffers.
         self._successor, self._rewards = found.successor.copy(), found.rewards.copy()
         self._terminated, self._info = found.terminated, found.info
-        self.nbytes = chances.nbytes + self._successor.nbytes + self._rewards.nbytes
+        self.nbytes = ends.nbytes + self._successor.nbytes + self._rewards.nbytes
 
     def successors(self) -> list[bytes]:
         """Those of the branches that do not end the episode, each once."""
@@ -212,11 +210,7 @@ class Memo:
     def idle(self, place: Place) -> tuple[float, ...]:
         """What a step in an absorbing state earns: NaN where that depends on the choice."""
         if place.idle is None:
-            loops = self.model.expand(place.states, None, self.model.reward_names)
-            weighted = loops.rewards * loops.probability[:, None]
-            means = np.add.reduceat(weighted, loops.branch_start[:-1], axis=0)
-            agree = np.isclose(means, means[0], rtol=1e-12, atol=0).all(axis=0)
-            place.idle = tuple(np.where(agree, means[0], np.nan).tolist())
+            place.idle = tuple(idle_rewards(self.model, place.states)[0].tolist())
         return place.idle
 
     def _learn(self, keys: list[bytes]) -> None:

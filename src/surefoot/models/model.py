@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import Space, spaces
@@ -39,6 +39,14 @@ class Expansion:
     """[branch]: whether the step ends the episode. None if `Model.absorbing` tells."""
     info: Sequence[Mapping[str, Any]] | None = None
     """[branch]: what the environment's step returns, if it was asked for and there is any."""
+
+
+class Drawn(NamedTuple):
+    """One branch for each row. The fields are those of `Expansion`."""
+
+    successor: States
+    rewards: NDArray[np.float64]
+    terminated: NDArray[np.bool_] | None
 
 
 def disabled_fault(model: "Model", state: States, action: int, enabled: Iterable[int]) -> str:
@@ -98,6 +106,15 @@ class Model(ABC):
     @abstractmethod
     def absorbing(self, states: States) -> NDArray[np.bool_]:
         """[row]: whether an episode is over here because no choice can leave the state."""
+
+    def draw(
+        self, states: States, actions: NDArray[np.int64], draws: NDArray[np.float64]
+    ) -> Drawn | None:
+        """The branch of `expand` that each draw picks, with all rewards. No state is absorbing.
+
+        None if the model has no quicker way to that, or if anything is amiss.
+        """
+        return None
 
     def observe(self, states: States) -> Batch:
         """What the environment shows: by default the variables, in order of declaration."""

@@ -40,6 +40,8 @@ _FUNCTIONS: dict[str, Any] = {
     "abs": np.abs,
     "sqrt": np.sqrt,
 }
+_BOUNDED = frozenset({"var", "?", "neg", "abs", "min", "max", "mod"})
+"""Their whole numbers are no larger than those that they are given."""
 
 
 def column(model: Model, states: States, index: int) -> NDArray[np.int64]:
@@ -79,11 +81,13 @@ def vector_evaluator(
 def compute_arrays(node: Node, read: Callable[[int], NDArray[Any]], known: dict[Node, Any]) -> Any:
     if node in known:
         return known[node]
+    if node.op == "const":
+        if node.type == "int" and abs(node.value) >= 2**53:
+            raise OverflowError
+        return np.float64(node.value)
     op, args = node.op, [compute_arrays(arg, read, known) for arg in node.args]
     value: Any
-    if op == "const":
-        value = np.float64(node.value)
-    elif op == "var":
+    if op == "var":
         value = read(node.value).astype(np.float64)
     elif op == "?":
         value = args[-1]
@@ -98,7 +102,7 @@ def compute_arrays(node: Node, read: Callable[[int], NDArray[Any]], known: dict[
         whole = int if node.type == "int" else float
         each = np.frompyfunc(lambda *x: meaning(op, node.type)(*map(whole, x)), len(args), 1)
         value = np.asarray(each(*args), np.float64)
-    if node.type == "int" and not np.abs(value).max(initial=0) < 2.0**53:
+    if node.type == "int" and op not in _BOUNDED and not np.abs(value).max(initial=0) < 2.0**53:
         raise OverflowError
     known[node] = value
     return value

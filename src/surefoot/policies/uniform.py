@@ -11,6 +11,7 @@ from gymnasium import spaces
 from surefoot.core.policy import Batch, Choices, Masks, Policy
 from surefoot.policies.drawing import Rngs, checked_masks, groups, pick, uniforms
 from surefoot.policies.spaces import Space, index_ranges, show
+from surefoot.policies.streams import Streams
 
 
 def random_policy(space: Space) -> Policy:
@@ -43,14 +44,16 @@ class _Indices(_Random):
         self._single = (int(starts[0]), int(sizes[0])) if space.shape == () else None
 
     def draw(self, masks: Masks, rngs: Rngs) -> Batch:
-        if self._single and (
-            masks is None or (masks.shape[1:] == self._single[1:] and masks.all())
-        ):
-            # Generator.integers takes ten times as long as Generator.random.
+        free = masks is None or (masks.shape[1:] == (self._groups[-1].stop,) and masks.all())
+        if self._single and free and (self._single[1] == 1 or not isinstance(rngs, Streams)):
             start, count = self._single
+            if count == 1:
+                return np.full(len(rngs), start)
+            # Generator.integers takes ten times as long as Generator.random.
             return [start + int(rng.random() * count) for rng in rngs]
-        draws = uniforms(rngs, len(self._groups))
-        if masks is None:
+        count = len(self._groups)
+        draws = rngs.uniforms(count) if isinstance(rngs, Streams) else uniforms(rngs, count)
+        if free:
             picked = (draws * self._sizes).astype(np.int64)
         else:
             masks = checked_masks(masks, self._groups)

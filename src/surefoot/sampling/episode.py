@@ -52,6 +52,10 @@ class Recorder:
         self._keeps_steps = any(measure.check for measure in plan.measures)
         self._last_step = int(min(plan.steps_needed, job.max_steps))
 
+    def follower(self, env: Any, seeds: Sequence[int]) -> Callable[[Any, Any], int | None] | None:
+        """What is to be shown each step of a model's wave, in which `env` itself has no part."""
+        return None
+
     def episode(
         self, env: Any, seed: int, infos: list[Any], lane: int, finished: list[int]
     ) -> Generator[Any, Any, None]:

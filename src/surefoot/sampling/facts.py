@@ -80,13 +80,15 @@ class Sum:
         if not record.ended:
             return None
         n, discount = len(values), self.discount
-        if discount == 1:
-            total, rest = decimal_sum(values), self.steps - n
-        else:
-            total = decimal_sum(list(map(mul, values, _powers(discount, 1 << n.bit_length()))))
-            rest = discount**n / (1 - discount)
+        if discount != 1:
+            values = list(map(mul, values, _powers(discount, 1 << n.bit_length())))
+        total = decimal_sum(values)
         idle = self.idle(record)[-1] if self.idle and record.terminated else 0
-        return total + idle * rest if idle else total
+        return total + idle * self.rest(n) if idle else total
+
+    def rest(self, n: int) -> float:
+        """The weight of all the steps after the first n."""
+        return self.steps - n if self.discount == 1 else self.discount**n / (1 - self.discount)
 
 
 @dataclass(frozen=True)

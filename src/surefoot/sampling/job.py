@@ -31,9 +31,12 @@ class Job:
     batch: int = 1
     """No block but the last is smaller. More than 1 where policy calls outweigh the simulator."""
     native: bool = False
-    """Whether blocks are played in a native vector environment, which gives the same episodes."""
+    """Whether blocks are played as waves of arrays, which gives the same episodes."""
     smallest_wave: int = 256
     """The size of the first native blocks. A step costs nearly as much for few copies as many."""
+    largest_wave: int = 1024
+    scouts: bool = False
+    """Whether a small block comes before the waves, since episodes may prove to be endless."""
     name: str = "agent"
     """The agent's, as results and messages give it."""
     notes: tuple[str, ...] = ()
@@ -48,8 +51,10 @@ def spans(job: Job, limit: int | None, first: int = 0) -> Iterator[Span]:
     """
     smallest = job.smallest_block
     while limit is None or first < limit:
-        if job.native:
-            size = max(min(first, 1024), job.smallest_wave)
+        if job.native and job.scouts and first == 0:
+            size = 1
+        elif job.native:
+            size = min(max(min(first, 1024), first // 4, job.smallest_wave), job.largest_wave)
         else:
             size = max(min(first // 4, job.width), min(first // 32, 2048), 1)
             size = size if limit is None else min(size, max((limit - first) // 4, 1))

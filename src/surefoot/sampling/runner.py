@@ -11,7 +11,7 @@ import numpy as np
 from surefoot.core.block import Block, Span
 from surefoot.core.errors import AgentError, EnvError, SurefootError, describe
 from surefoot.logic.conditions import FAILURES
-from surefoot.models.environment import LookAhead
+from surefoot.models.environment import LookAhead, ModelEnv
 from surefoot.sampling.checks.repeatability import INDEPENDENCE, same
 from surefoot.sampling.checks.shared_state import has_users_code, users_state
 from surefoot.sampling.episode import Recorder, in_episode
@@ -20,9 +20,11 @@ from surefoot.sampling.job import Job
 from surefoot.sampling.masks import mask_reader
 from surefoot.sampling.randomness import agent_generator, episode_seeds, find_generators, reseed
 from surefoot.sampling.scoring import Scorer
-from surefoot.sampling.waves import native_records
+from surefoot.sampling.waves import JudgedWaves, WaveError, native_records
 
 _STEPS_PER_TICK = 32
+_FEWEST_IN_A_WAVE = 5
+"""For fewer episodes, the calls to NumPy cost more than they save."""
 _RECHECKS = (2, 10, 100, 1000)
 """After this many blocks, the process that ran the first block runs it again."""
 
@@ -42,6 +44,9 @@ class Runner:
         self._blocks = 0
         self._recorder = recorder or Recorder(job)
         self._score = Scorer(job.plan)
+        self._waves = None
+        if job.native and isinstance(env.unwrapped, ModelEnv):
+            self._waves = JudgedWaves(env, job, self._recorder, self._score)
         checks = [measure.check for measure in job.plan.measures]
         self._generators = find_generators((job.policy, job.perceive, checks))
 
@@ -52,32 +57,45 @@ class Runner:
         """`tick` is called every few steps, and may raise to abandon the block."""
         if self._first and self._blocks in _RECHECKS:
             self._recheck(*self._first, tick)
-        self._recorder.code.seen.clear()
-        self._alike.clear()
-        outcomes = self._outcomes(span, self._score_and_digest, tick)
-        scores, digests = zip(*outcomes, strict=True)
+        block, digests = self._block(span, tick)
         if span.first == 0 and not self._job.assume_independent:
             self._first = span, digests
         self._blocks += 1
-        lengths, returns, *_ = zip(*digests, strict=True)
+        return block
+
+    def _block(self, span: Span, tick: Callable[[], None] | None) -> tuple[Block, Any]:
+        """With what tells its episodes from others."""
+        job = self._job
+        if self._waves and span.size >= _FEWEST_IN_A_WAVE:
+            reseed(self._generators, job.seed, span.first)
+            with suppress(WaveError):
+                values, returns, lengths, last_obs = self._waves.play(
+                    episode_seeds(job.seed, *span), tick or (lambda: None)
+                )
+                kinds = {_kind(values[0], lengths[0], returns[0], obs) for obs in last_obs}
+                alike = kinds.pop() if len(kinds) == 1 else None
+                return Block(values, returns, lengths, alike=alike), (values, returns, lengths)
+        self._recorder.code.seen.clear()
+        self._alike.clear()
+        scores, digests = zip(*self._outcomes(span, self._score_and_digest, tick), strict=True)
+        steps, earned, *_ = zip(*digests, strict=True)
         alike = self._alike.pop() if len(self._alike) == 1 else None
         seen = frozenset(self._recorder.code.seen)
         values = np.array(scores, float)
-        return Block(values, np.array(returns, float), np.array(lengths), seen, alike)
+        return Block(values, np.array(earned, float), np.array(steps), seen, alike), digests
 
     def _score_and_digest(self, record: Record) -> tuple[Sequence[float], Any]:
-        outcome = self._score(record), _digest(record)
+        scores, digest = self._score(record), _digest(record)
         if len(self._alike) < 2 and None not in self._alike:
-            self._alike.add(
-                _signature((outcome[0], outcome[1][:2], record.last_obs)) if record.ended else None
-            )
-        return outcome
+            ended, obs = record.ended, record.last_obs
+            self._alike.add(_kind(scores, digest[0], digest[1], obs) if ended else None)
+        return scores, digest
 
     def _recheck(self, span: Span, digests: Any, tick: Callable[[], None] | None) -> None:
         """The first episodes again, if users' code may have carried something over since."""
         holder = "The agent or perceive" if self._users_state.changed() else None
         holder = holder or ("The environment" if self._users_env else None)
-        if holder and not same(digests, self._outcomes(span, _digest, tick)):
+        if holder and not same(digests, self._block(span, tick)[1]):
             raise EnvError(
                 f"{holder} keeps state from one episode to the next: the run's first episodes came "
                 "out differently when they were played again. An interval needs independent "
@@ -90,12 +108,12 @@ class Runner:
     ) -> list[Any]:
         job, lanes = self._job, self._lanes
         seeds = episode_seeds(job.seed, *span)
-        if job.native:
+        if job.native and not self._waves:
             reseed(self._generators, job.seed, span.first)
             # On any fault the plain loop plays the same episodes, and names the one to blame.
-            with suppress(SurefootError, *FAILURES, AssertionError):
+            with suppress(WaveError, SurefootError, *FAILURES, AssertionError):
                 records = native_records(
-                    self._env, job.policy, job.plan, self._recorder, seeds, tick or (lambda: None)
+                    self._env, job, self._recorder, seeds, tick or (lambda: None)
                 )
                 return list(map(read, records))
         width = min(span.size, lanes.most if job.policy.batched or lanes.in_waves else 1)
@@ -192,6 +210,10 @@ class Runner:
 def _digest(record: Record) -> Any:
     last = [column[-1] for column in record.columns] if record.columns else ()
     return len(record.rewards), sum(record.rewards), record.verdicts, last, record.end
+
+
+def _kind(scores: Any, length: Any, earned: Any, last_obs: Any) -> str:
+    return _signature((np.array(scores, float) + 0.0, int(length), f"{earned:.12g}", last_obs))
 
 
 def _signature(value: Any) -> str:

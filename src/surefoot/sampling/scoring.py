@@ -7,6 +7,9 @@ from functools import cached_property
 from operator import le
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from surefoot.core.errors import PropertyError, SampleError, describe
 from surefoot.logic.conditions import FAILURES, Conditions
 from surefoot.logic.python_code import PythonCode
@@ -17,6 +20,7 @@ from surefoot.sampling.plan import Measure, Plan
 _ROUNDING = 1e-9
 """How far past its range, relative to the range's ends, a sum of floats may land."""
 
+_UNRECORDED = Record([], [], [], [], (), (), False, False, [])
 _Score = Callable[[Record, dict[int, float]], float | None]
 
 
@@ -35,7 +39,22 @@ class Scorer:
 
     def __call__(self, record: Record) -> Sequence[float]:
         """NaN stands for a probability's unknown outcome, and for nothing else."""
-        facts: list[Any] = [fact(record) for fact in self._facts]
+        return self._of_facts([fact(record) for fact in self._facts], record)
+
+    def of_arrays(self, facts: NDArray[np.float64], known: NDArray[np.bool_]) -> NDArray[Any]:
+        """From [fact, episode] to [episode, measure]. Its errors do not describe the episode."""
+        values = np.full((facts.shape[1], len(self._measures)), math.nan)
+        trees = [_expression(measure) for measure in self._measures]
+        if all(tree.op == "var" for tree in trees):
+            values[:] = np.where(known, facts, math.nan)[[tree.value for tree in trees]].T
+        odd = np.flatnonzero(~((self._lows <= values) & (values <= self._highs)).all(axis=1))
+        if len(odd):
+            rows = list(map(tuple, np.where(known, facts, None).T[odd].tolist()))  # type: ignore[call-overload]
+            scores = {row: self._of_facts(row, _UNRECORDED) for row in set(rows)}
+            values[odd] = list(map(scores.__getitem__, rows))
+        return values
+
+    def _of_facts(self, facts: Sequence[Any], record: Record) -> Sequence[float]:
         try:
             values = self._together(facts)
             # A comparison would hide a NaN, and the sum refuses None.

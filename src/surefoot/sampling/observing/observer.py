@@ -15,6 +15,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from surefoot.core.block import Block, Span
+from surefoot.sampling.arrays.judged_wave import Follower
+from surefoot.sampling.arrays.native_wave import Wave
 from surefoot.sampling.episode import Finished, Recorder
 from surefoot.sampling.facts import Record
 from surefoot.sampling.job import Job
@@ -23,7 +25,6 @@ from surefoot.sampling.observing.tap import Onlooker, Tap
 from surefoot.sampling.observing.wording import Wording
 from surefoot.sampling.randomness import episode_seeds, globals_restored
 from surefoot.sampling.runner import Runner
-from surefoot.sampling.waves import Wave
 
 
 @dataclass(frozen=True)
@@ -117,6 +118,22 @@ class _Observing(Recorder):
         if self._stops:
             raise _SeenEnough
         yield obs
+
+    def follower(self, env: Any, seeds: Sequence[int]) -> Follower:
+        """The plain loop plays the episode beside the wave, with the actions chosen there."""
+        self._observer.attacks.clear()
+        steps = self._tapped(env, seeds[self._place], [None], 0, [])
+        obs = next(steps)
+
+        def follow(rows: Any, actions: Any) -> int | None:
+            nonlocal obs
+            if isinstance(obs, Finished):
+                return None
+            row = int(rows.searchsorted(self._place))
+            obs = steps.send(actions[row] if actions.ndim > 1 else int(actions[row]))
+            return None if isinstance(obs, Finished) else row
+
+        return follow
 
     def _from_wave(self, wave: Wave, first: int) -> None:
         """The plain loop reads the episode off the wave's arrays."""

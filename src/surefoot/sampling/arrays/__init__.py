@@ -1,0 +1,1 @@
+"""Whole waves of episodes, played and judged as arrays."""
