@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -220,3 +221,47 @@ def test_a_text_that_happens_to_name_a_file_is_still_that_text():
     resume(properties="P=? [ F<=1 (info.a ?? false) ]")
     with pytest.raises(SurefootError, match=r"stored run: the properties\."):
         resume(properties="P=? [ F<=1 (info.b ?? false) ]")
+
+
+def test_the_code_that_a_team_file_names_counts():
+    Path("team.toml").write_text('[[member]]\npolicy = "own.py:act"\nobserves = "own.py:see"\n' * 3)
+    code = "def act(seen): return 0\ndef see(obs): return min(obs[1], {})"
+    Path("own.py").write_text(code.format(50))
+    assert resume(**table("team.toml")) == resume(**table(Path("team.toml").absolute()))
+    Path("own.py").write_text(code.format(51))
+    with pytest.raises(SurefootError, match=r"stored run: the agent\."):
+        resume(**table("team.toml"))
+
+
+def test_the_code_that_a_trusted_file_imports_counts(monkeypatch):
+    sb3 = pytest.importorskip("stable_baselines3")
+    Path("own_activation.py").write_text(
+        "import torch\nTOP = 50\n"
+        "class Capped(torch.nn.Module):\n def forward(self, x): return x.clamp(max=TOP)"
+    )
+    monkeypatch.syspath_prepend(Path.cwd())
+    module = import_module("own_activation")
+    sb3.A2C("MlpPolicy", CAR, policy_kwargs={"activation_fn": module.Capped}).save("own.zip")
+    assert resume(agent="own.zip", trust=True) == resume(agent="own.zip", trust=True)
+    module.TOP = 51
+    with pytest.raises(SurefootError, match=r"stored run: the agent\."):
+        resume(agent="own.zip", trust=True)
+
+
+def test_weights_beside_an_onnx_file_count():
+    onnx = pytest.importorskip("onnx")
+    pytest.importorskip("onnxruntime")
+    make, real = onnx.helper, onnx.TensorProto.FLOAT
+    graph = make.make_graph(
+        [make.make_node("MatMul", ["obs", "w"], ["values"])],
+        "agent",
+        [make.make_tensor_value_info("obs", real, [None, 2])],
+        [make.make_tensor_value_info("values", real, [None, 3])],
+        [onnx.numpy_helper.from_array(np.eye(2, 3, dtype=np.float32), "w")],
+    )
+    model = make.make_model(graph, ir_version=8, opset_imports=[make.make_opsetid("", 17)])
+    onnx.save(model, "a.onnx", save_as_external_data=True, location="w.bin", size_threshold=0)
+    assert resume(agent="a.onnx", outputs="values") == resume(agent="a.onnx", outputs="values")
+    (np.eye(2, 3, dtype=np.float32) * np.float32(1.0001)).tofile("w.bin")
+    with pytest.raises(SurefootError, match=r"stored run: the agent\."):
+        resume(agent="a.onnx", outputs="values")

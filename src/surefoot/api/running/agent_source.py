@@ -10,19 +10,23 @@ from collections.abc import Mapping
 from contextlib import suppress
 from hashlib import file_digest
 from pathlib import Path
+from types import FunctionType
 from typing import Any
 
+from surefoot.api.foreign.games import is_game
 from surefoot.api.loading.model_agent import owner_of
+from surefoot.api.loading.subject import Subject
 from surefoot.api.teams.load import is_team, members_of
 from surefoot.api.zoo.folder import agent_file
 from surefoot.api.zoo.options import with_training
 from surefoot.core.errors import AgentError
 from surefoot.core.lists import as_list
-from surefoot.core.user_code import load_object, names_code
-from surefoot.models.wrappers import Env
+from surefoot.core.user_code import load_object, names_code, names_file
 from surefoot.policies.bare.onnx_file import OnnxNetwork
 from surefoot.policies.sb3.live import from_library, model_statistics
 from surefoot.policies.sb3.statistics import statistics_beside
+from surefoot.policies.team import Member
+from surefoot.sampling.checks.references import is_users, reachable
 
 _COUNTED_ELSEWHERE = {"env_args", "wrap", "constants", "reward", "open_choices"}
 _COUNTED_ELSEWHERE |= {"properties_file", "perceive", "shield", "rules"}
@@ -32,8 +36,9 @@ _OF_EXPLORING = ("exploration_rate", "sde_sample_freq", "n_steps", "train_freq")
 
 
 class AgentSource:
-    def __init__(self, env: Env, options: Mapping[str, Any], loaded_since: float) -> None:
-        self._env, self._options, self._since = env, options, loaded_since
+    def __init__(self, subject: Subject, options: Mapping[str, Any], loaded_since: float) -> None:
+        self._env, self._policy = subject.env, subject.policy
+        self._options, self._since = options, loaded_since
 
     def of(self, agent: Any) -> tuple[Any, ...]:
         """An option counts unless it is listed above, and only where it is not the default."""
@@ -59,19 +64,22 @@ class AgentSource:
 
     def _agent(self, agent: Any) -> Any:
         if is_team(agent):
-            return "team", [
-                (self._agent(own.policy), own.observes, own.actions, self._denoiser(own.denoiser))
-                # A game seats its members by name.
-                + (own.name,) * hasattr(self._env.unwrapped, "members")
-                for own in members_of(agent, self._env)[0]
-            ]
-        if isinstance(agent, Mapping):
+            return "team", list(map(self._member, members_of(agent, self._env)[0]))
+        if isinstance(agent, Mapping) and is_game(self._env):
             return {str(name): self._agent(own) for name, own in agent.items()}
         if isinstance(agent, str | os.PathLike):
             return self._named(os.fspath(agent_file(agent)))
         if from_library(model := owner_of(agent)):
             return self._live(model)
         return agent
+
+    def _member(self, member: Member) -> tuple[Any, ...]:
+        observes = member.observes
+        if isinstance(observes, str) and names_file(observes):
+            observes = load_object(observes)
+        own = self._agent(member.policy), observes, member.actions, self._denoiser(member.denoiser)
+        # A game seats its members by name.
+        return (*own, member.name) if is_game(self._env) else own
 
     def _live(self, model: Any) -> tuple[Any, ...]:
         """An algorithm of Stable-Baselines3 is digested as its policy, which lacks these."""
@@ -89,11 +97,18 @@ class AgentSource:
         if name.lower().endswith(".onnx"):
             # Its weights may lie in further files.
             return self._unless_rewritten(Path(name), OnnxNetwork(Path(name)).content)
-        if name.lower().endswith(".zip") and self._options.get("normalize") is None:
-            return self._file(name), self._statistics(Path(name))
         if names_code(name) and not os.path.isfile(name):  # noqa: PTH113 (never raises)
             return self._agent(load_object(name))
-        return self._file(name)
+        parts: list[Any] = [self._file(name)]
+        if name.lower().endswith(".zip") and self._options.get("normalize") is None:
+            parts.append(self._statistics(Path(name)))
+        if self._options.get("trust"):
+            # A pickle holds the classes and functions of the user's modules only by name.
+            code = (
+                each for each in reachable(self._policy) if isinstance(each, type | FunctionType)
+            )
+            parts += filter(is_users, code)
+        return parts if parts[1:] else parts[0]
 
     def _statistics(self, agent: Path) -> bytes | None:
         found = None

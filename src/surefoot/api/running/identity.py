@@ -51,7 +51,7 @@ def identity(
     options = {name: given[name] for name in given.keys() & SubjectOptions.__annotations__}
     for each, agent in zip(prepared, given.get("agents") or [given["agent"]], strict=True):
         name = "the agent" + f" {each.job.name}" * (each.job.name != "agent")
-        things[name] = AgentSource(each.subject.env, options, loaded_since).of(agent)
+        things[name] = AgentSource(each.subject, options, loaded_since).of(agent)
     with globals_restored():
         _forget_last_episode([each.job for each in prepared])
         files, start = set[Path](), time.time()
