@@ -1,5 +1,6 @@
 """On the ledge, running once turns 0.9⁴ into 0.9³·0.5, and twice into 0.9²·0.5²."""
 
+import csv
 import json
 from importlib import import_module
 
@@ -186,3 +187,42 @@ def test_a_certification_that_is_cut_off_stays_true_and_says_so(tmp_path, monkey
     assert any("search was ended" in note for note in cut.notes)
     assert cut.bare.largest_alpha == 0.249
     assert surefoot.attack(env, policy, asked, alpha=0.3, max_states=1000)[0].verdict == "holds"
+
+
+def test_surviving_one_sampled_attack_is_no_pass(tmp_path):
+    """FGSM leaves the ledge's agent at 0.6561 for α = 0.6, where another attack reaches 0.2025."""
+    env, policy = ledge(tmp_path)
+    options = {"alpha": 0.6, "episodes": 2000, "seed": 1, "workers": 1}
+    results = surefoot.attack(env, policy, 'P>=0.3 [ F "home" ]', **options)
+    assert results[0].columns["attacked"].verdict == "holds"
+    assert (results[0].verdict, results.exit_status) == ("undecided", 3)
+    assert "For other attacks it is undecided" in attack_report(results)
+    [broken] = surefoot.attack(env, policy, 'P>=0.9 [ F "home" ]', **options)
+    assert broken.verdict == broken.to_dict()["bare"]["verdict"] == "violated"
+
+
+@pytest.mark.parametrize("sampled", [{}, {"episodes": 300, "seed": 1, "workers": 1}])
+def test_a_stored_attack_is_reported_column_by_column(tmp_path, sampled):
+    asked, out = [HOME, 'P>=0.9 [ F "home" ]'], tmp_path / "run"
+    results = surefoot.attack(
+        *ledge(tmp_path), asked, alpha=0.6, denoiser=FLOOR, out=out, **sampled
+    )
+    assert json.loads((out / "results.json").read_text()) == json.loads(results.to_json())
+    assert surefoot.open_run(out).results.exit_status == 1
+    rows = list(csv.DictReader(surefoot.report(out, format="csv").splitlines()))
+    assert [each["agent"] for each in rows[:5]] == [
+        "clean",
+        "fgsm, α = 0.6",
+        "clean, denoised",
+        "fgsm, α = 0.6, denoised",
+        f"{'the attacks tried' if sampled else 'every attack'}, α = 0.6, denoised",
+    ]
+    assert [float(each["value"]) for each in rows[:4]] == [
+        each.value for each in results[0].columns.values()
+    ]
+    assert [each["verdict"] for each in rows] == [""] * 9 + ["violated"]
+    assert surefoot.report(results) == surefoot.report(out)
+    page = surefoot.report(out, format="html")
+    assert "The threshold is violated" in page and "surefoot.attack(" in page
+    with pytest.raises(SurefootError, match="never overwritten"):
+        surefoot.attack(*ledge(tmp_path), asked, alpha=0.6, out=out)

@@ -1,7 +1,8 @@
 """`surefoot.attack`: each property clean, attacked, denoised and both, and under every attack."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from itertools import count
 from os import PathLike
@@ -23,7 +24,7 @@ from surefoot.attacks.denoiser import denoiser_of, without_denoiser
 from surefoot.core.counts import require_count
 from surefoot.core.errors import ModelError, SurefootError, UsageError
 from surefoot.core.policy import Policy
-from surefoot.core.progress import OnProgress
+from surefoot.core.progress import OnProgress, Progress
 from surefoot.core.result import Result
 from surefoot.logic.question import Question
 from surefoot.models.find import model_of
@@ -60,16 +61,19 @@ def attack(
 
     The keywords mirror the options of `surefoot attack`. On a model the values are exact, and come
     with the best attack found and a bound on every attack. Without one, or with `episodes`, they
-    are estimates under `method` alone, made as by `evaluate`. Nothing is stored, so `out` is
-    refused.
+    are estimates under `method` alone, made as by `evaluate`, and a threshold that is not violated
+    is undecided. `out` keeps the results for `report`, without the episodes.
     """
+    given = {name: value for name, value in locals().items() if name != "options"} | options
     chosen = read_attack((method, checked_alpha(alpha)))
     if chosen.leaves_choices:
         raise UsageError(f"--method is one attack, such as pgd. The table has {method} already.")
     require_count("max_states", max_states)
     require_count("points", points, 2, MAX_POINTS)
-    refuse_attack_options(options, "attack", "out")
-    members = options.pop("attacked_members", None)
+    refuse_attack_options(options, "attack")
+    if options.pop("resume", False):
+        raise UsageError("attack stores no episodes, so it cannot resume. Name a new folder.")
+    members, out = options.pop("attacked_members", None), options.pop("out", None)
     sampling, of_subject = split_options(options)
     subject = load_subject(env, agent, properties, **of_subject)
     if subject.policy is None:
@@ -115,12 +119,31 @@ def attack(
             return estimates
 
     studies = [Study(engine, each, chosen, members, exact=not sampled) for each in policies]
-    parts = [study.run(questions, curve) for study in studies]
-    notes = [*([sampled] if sampled else []), *(note for study in studies for note in study.notes)]
-    results.extend(_row(q, own, notes) for q, *own in zip(questions, *parts, strict=True))
+    with _kept_in(out, given, results):
+        parts = [study.run(questions, curve) for study in studies]
+        notes = [*filter(None, [sampled]), *(note for study in studies for note in study.notes)]
+        results.extend(_row(q, own, notes) for q, *own in zip(questions, *parts, strict=True))
     if plot is not None:
         plot_attack(results, plot)
     return results
+
+
+@contextmanager
+def _kept_in(
+    out: str | PathLike[str] | None, given: Mapping[str, Any], results: AttackResults
+) -> Iterator[None]:
+    """The folder is taken before the work, and given the results after it."""
+    if out is None:
+        yield
+        return
+    from surefoot.runs.folder import RunFolder
+    from surefoot.runs.header import Header, settings_of, typed_command
+
+    header = Header("attack", settings_of(given), results.seed, command=typed_command("attack"))
+    started = time.monotonic()
+    with closing(RunFolder(out, header)) as folder:
+        yield
+        folder.finish(Progress(time.monotonic() - started), results)
 
 
 def _why_sampled(subject: Subject, episodes: int | None) -> str | None:
@@ -173,11 +196,9 @@ def _exact(
 def _row(question: Question, parts: Sequence[Robustness], notes: list[str]) -> AttackResult:
     outcome = parts[-1].outcome
     summary, used = outcome.attacked, [*outcome.found.values(), *outcome.certified.values()]
-    if outcome.found:
-        summary = replace(summary, verdict=outcome.verdict)
     if len(outcome.found) == 1:
         [(side, best)] = outcome.found.items()
-        summary = replace(best, value=outcome.reached(side), verdict=outcome.verdict)
+        summary = replace(best, value=outcome.reached(side))
     if outcome.certified:
         summary = replace(
             summary,
@@ -189,7 +210,10 @@ def _row(question: Question, parts: Sequence[Robustness], notes: list[str]) -> A
         notes = [*notes, "Only a mean, or P, R or T with no operator inside, can be certified."]
     columns = [note for part in parts for note in part.outcome.attacked.notes]
     unfinished = [note for each in used for note in each.notes if "search was" in note]
-    summary = replace(summary, notes=tuple(dict.fromkeys([*columns, *unfinished, *notes])))
+    if outcome.attacked.verdict == "holds" and not outcome.found:
+        notes = [*notes, "To judge a threshold under this attack alone, use evaluate --attack."]
+    said = tuple(dict.fromkeys([*columns, *unfinished, *notes]))
+    summary = replace(summary, verdict=parts[-1].verdict, notes=said)
     defended = parts[1] if len(parts) > 1 else None
     return AttackResult(
         **vars(summary), bare=parts[0], defended=defended, threshold=question.threshold

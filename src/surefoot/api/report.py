@@ -11,6 +11,7 @@ from surefoot.core.errors import UsageError
 from surefoot.core.new_file import require_new, write_text
 from surefoot.core.result import Result, Results
 from surefoot.runs.stored import StoredRun
+from surefoot.views.attack_results import AttackResults, by_column
 from surefoot.views.source import Source
 from surefoot.views.table_csv import csv_table
 from surefoot.views.table_latex import latex_table
@@ -79,6 +80,8 @@ def _sources(runs: Runs) -> list[Source]:
 
 
 def _source(run: object, name: str) -> Source:
+    if isinstance(run, AttackResults):
+        return Source(name, by_column(run.to_dict()))
     if isinstance(run, Result | Results):
         return Source(name, run if isinstance(run, Results) else Results([run]))
     if isinstance(run, str | PathLike):
@@ -87,4 +90,6 @@ def _source(run: object, name: str) -> Source:
         raise UsageError(
             f"A report is made from run folders or Results, and not from {type(run).__name__}."
         )
+    if run.header.verb == "attack" and run.finished:
+        return Source(str(run.path), run.read_results(by_column), run)
     return Source(str(run.path), run.results, run, partial(replay_command, run.path, shared=True))

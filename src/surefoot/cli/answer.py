@@ -46,7 +46,7 @@ def answer(
     json: bool = False,
     junit: Path | None = None,
     out: Path | None = None,
-    can_store: bool = True,
+    replayable: bool = True,
 ) -> NoReturn:
     """Calls `run` with the progress display. An error goes on, after the results so far."""
     from surefoot.cli.progress import show_progress
@@ -72,13 +72,15 @@ def answer(
         else:
             parts = [
                 table(results, display.latest),
-                *(_violations(results, out) if can_store else ()),
+                *(_violations(results, out) if replayable else ()),
             ]
             typer.echo("\n\n".join(parts))
     if junit is not None:
         # The run's own error says more than one about this file, which it may have caused.
         with suppress(*[RunError] * (failure is not None)):
-            _write(junit, verb, results, display.latest.seconds, message, out)
+            _write(
+                junit, verb, results, display.latest.seconds, message, out if replayable else None
+            )
     if failure is not None:
         raise failure
     assert results is not None

@@ -41,6 +41,9 @@ def attack(
         option(metavar="N", help="Estimate from at most N episodes."),
     ] = None,
     approximate: shared.Approximate = False,
+    out: Annotated[
+        Path | None, option("--out", metavar="DIR", help="Keep the results in a new folder.")
+    ] = None,
     json: shared.Json = False,
     junit: JUnit = None,
     **options: Any,
@@ -51,8 +54,8 @@ def attack(
     Example:
       surefoot attack surefoot/Trains-v0 --agent team.toml -p 'P>=0.9 [ F "arrived" ]' --alpha 0.1
 
-    Exit status: 0 if every threshold holds, 1 if an attack violates one, 2 on an error, 3 if one is
-    undecided.
+    Exit status: 0 if every threshold holds under every attack, 1 if an attack violates one, 2 on an
+    error, 3 if one is undecided, as it stays where there is no model to prove it on.
     """
     from surefoot.api.attack import attack
 
@@ -73,13 +76,15 @@ def attack(
             kappa=kappa,
             episodes=episodes,
             approximate=approximate,
+            out=out,
             on_progress=display,
             **options,
         ),
         lambda results, _: attack_report(cast("AttackResults", results)),
         json=json,
         junit=junit,
-        can_store=False,
+        out=out,
+        replayable=False,
     )
 
 

@@ -17,6 +17,7 @@ import numpy as np
 from threadpoolctl import threadpool_info
 
 from surefoot.core.errors import RunError
+from surefoot.core.result import Threshold
 
 FORMAT = "surefoot-run"
 VERSION = 1
@@ -54,7 +55,7 @@ class Stage:
 @dataclass(frozen=True)
 class Header:
     verb: str
-    """evaluate, compare, compare_algorithms or verify."""
+    """evaluate, compare, compare_algorithms, verify or attack."""
     settings: dict[str, Any]
     """The verb's arguments by keyword. What is no plain data stands as {"object": its type}."""
     seed: int | None = None
@@ -112,7 +113,7 @@ def read_header(folder: Path) -> Header:
     except ValidationError as error:
         first = error.errors()[0]
         raise damaged(path, f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
-    if header.verb not in ("verify", "compare_algorithms") and not header.stages:
+    if header.verb not in ("verify", "compare_algorithms", "attack") and not header.stages:
         raise damaged(path, "it has no stages")
     for each in header.questions:
         if not (isinstance(each.get("property"), str) and isinstance(each.get("name"), str | None)):
@@ -120,6 +121,13 @@ def read_header(folder: Path) -> Header:
     if header.first_names and len(header.first_names) != len(header.questions):
         raise damaged(path, "its first_names do not match its questions")
     return header
+
+
+def stored_threshold(question: Mapping[str, Any]) -> Threshold | None:
+    match question.get("threshold"):
+        case {"comparison": "<" | "<=" | ">" | ">=" as comparison, "value": int(x) | float(x)}:
+            return Threshold(comparison, x)
+    return None
 
 
 @cache

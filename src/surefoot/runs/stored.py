@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache, cached_property
 from os import PathLike
@@ -53,8 +53,12 @@ class StoredRun:
             results = Results(logged[-1] for logged in self.history() if logged)
             results.seed, results.interrupted = self.header.seed, True
             return results
+        return self.read_results(Results.from_dict)
+
+    def read_results(self, read: Callable[[Any], Results]) -> Results:
+        """Of a run that has finished, as `read` makes them from the JSON."""
         try:
-            results = Results.from_dict(read_json(self.path / RESULTS))
+            results = read(read_json(self.path / RESULTS))
             _require_types(results)
         except _MALFORMED as error:
             raise damaged(self.path / RESULTS, _cause(error)) from None

@@ -1,7 +1,7 @@
 """What `surefoot attack` answers."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
 from surefoot.core.result import Result, Results, Threshold, Verdict
@@ -35,7 +35,7 @@ class Outcome:
         """On every attack: a bound proves the threshold, or an attack that was found breaks it."""
         if self.attacked.verdict is None:
             return None
-        if any(each.verdict == "violated" for each in self.found.values()):
+        if any(each.verdict == "violated" for each in (self.attacked, *self.found.values())):
             return "violated"
         proved = {each.verdict for each in self.certified.values()} == {"holds"}
         return "holds" if proved else "undecided"
@@ -61,8 +61,14 @@ class Robustness:
     curve: tuple[Outcome, ...] = ()
     """From 0 to α, if a plot was asked for."""
 
+    @property
+    def verdict(self) -> Verdict | None:
+        """To change nothing is an attack too."""
+        return "violated" if self.clean.verdict == "violated" else self.outcome.verdict
+
     def to_dict(self) -> dict[str, Any]:
         return self.outcome.to_dict() | {
+            "verdict": self.verdict,
             "clean": self.clean.to_dict(),
             "largest_alpha": self.largest_alpha,
             "curve": [each.to_dict() for each in self.curve],
@@ -75,7 +81,8 @@ class AttackResult(Result):
 
     For a threshold, a minimum or a maximum, `value` is the best attack found, and the best attack
     that exists is between `lower` and `upper`. Otherwise `value` is the chosen attack's, and every
-    attack's is between them. Without a certificate they are one attack's own interval.
+    attack's is between them. Without a certificate they are one attack's own interval, and a
+    threshold can be violated but cannot hold.
     """
 
     bare: Robustness
@@ -107,3 +114,22 @@ class AttackResults(Results):
 
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {"alpha": self.alpha, "attack": self.method}
+
+
+def by_column(content: Mapping[str, Any]) -> Results:
+    """From the JSON of `AttackResults`, a row for each column of its table, for a report.
+
+    Only each property's last row has a verdict, which is about every attack.
+    """
+    results, size = Results.from_dict(content), f"α = {content['alpha']:g}"
+    one, rows = f"{content['attack']}, {size}", []
+    for whole, row in zip(results, content["results"], strict=True):
+        for part, defence in ((row["bare"], ""), (row["defended"], ", denoised")):
+            for key, name in (("clean", "clean"), ("attacked", one)) if part else ():
+                own = Result.from_dict(part[key])
+                rows.append(replace(own, agent=name + defence, verdict=None))
+        is_bound = (row["defended"] or row["bare"])["certified"]
+        name = f"{'every attack' if is_bound else 'the attacks tried'}, {size}"
+        rows.append(replace(whole, agent=name + ", denoised" * bool(row["defended"])))
+    results[:] = rows
+    return results

@@ -41,13 +41,12 @@ def threshold_lines(results: list[AttackResult]) -> list[str]:
 def _judgement(part: Robustness) -> str:
     outcome = part.outcome
     if not outcome.found:
-        return f"{part.clean.verdict} when clean, and {outcome.attacked.verdict} under this attack."
+        said = f"{part.clean.verdict} when clean, and {outcome.attacked.verdict} under this attack."
+        return said + " For other attacks it is undecided." * (part.verdict == "undecided")
     if part.clean.verdict == "violated":
         return "violated even with no attack."
-    said = {
-        "holds": "holds under every attack",
-        "violated": "violated by an attack",
-    }.get(outcome.verdict or "", "undecided")
+    words = {"holds": "holds under every attack", "violated": "violated by an attack"}
+    said = words.get(outcome.verdict or "", "undecided")
     largest = part.largest_alpha
     return f"{said}." + ("" if largest is None else f" It is certified up to α = {largest:g}.")
 

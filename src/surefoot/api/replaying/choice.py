@@ -13,7 +13,7 @@ from surefoot.core.errors import RunError, UsageError, suggest
 from surefoot.core.phrases import first_few
 from surefoot.core.result import Episode, Result
 from surefoot.core.shell import command_line
-from surefoot.runs.header import HEADER, SAMPLES, damaged
+from surefoot.runs.header import HEADER, SAMPLES, damaged, stored_threshold
 from surefoot.runs.stored import StoredRun
 from surefoot.sampling.randomness import episode_seeds
 from surefoot.sampling.remarks import REMEMBERED
@@ -171,8 +171,8 @@ def _is_violated(run: StoredRun, agent: int, measure: int) -> bool:
 
 
 def has_upper_threshold(run: StoredRun, measure: int) -> bool:
-    threshold = next((each.get("threshold") for each in run.header.questions[measure:]), None)
-    return isinstance(threshold, dict) and "<" in str(threshold.get("comparison"))
+    threshold = next(map(stored_threshold, run.header.questions[measure:]), None)
+    return threshold is not None and threshold.is_upper
 
 
 def _ranked(values: NDArray[np.float64], end: End) -> NDArray[np.intp]:

@@ -14,6 +14,7 @@ from surefoot.logic.bind_property import PropertyBinder
 from surefoot.logic.scope import Scope
 from surefoot.logic.statements import Sheet
 from surefoot.logic.tree import MIRRORED, Node
+from surefoot.runs.header import stored_threshold
 
 _ANYWHERE = (-math.inf, math.inf)
 
@@ -37,10 +38,8 @@ def asked_of(result: Result, stored: Mapping[str, Any]) -> Asked:
     if result.name is not None and formula.startswith(f'"{result.name}"'):
         formula = formula[len(result.name) + 2 :].lstrip().removeprefix(":").lstrip()
     key = formula if tree is None else tree.key()
-    threshold, bounds = None if tree is None else _written_threshold(tree), _ANYWHERE
-    match stored.get("threshold"):
-        case {"comparison": str(comparison), "value": int(value) | float(value)}:
-            threshold = Threshold(MIRRORED[MIRRORED.get(comparison, "<")], value)
+    threshold = stored_threshold(stored) or (None if tree is None else _written_threshold(tree))
+    bounds = _ANYWHERE
     match stored.get("bounds"):
         case [int(low) | float(low), int(high) | float(high)] if result.against is None:
             bounds = (low, high)

@@ -184,7 +184,7 @@ def _reference(axis: Axis, result: Result, asked: Asked) -> Reference | None:
         return None
     at, comparison = axis.place(threshold.value), threshold.comparison
     sign = {"<=": "≤", ">=": "≥"}.get(comparison, comparison)
-    allowed = Range(0, at) if "<" in comparison else Range(at, round(100 - at, 2))
+    allowed = Range(0, at) if threshold.is_upper else Range(at, round(100 - at, 2))
     return Reference(at, f"{sign} {short(threshold.value)}", allowed)
 
 

@@ -11,15 +11,11 @@ from surefoot.runs.header import HEADER, Header, damaged
 from surefoot.runs.stored import StoredRun
 
 # Files that exist by now would be refused or replaced, and a cluster has no say in the numbers.
-_LEFT_OUT = ("out", "save_policy", "export", "junit", "ray", "seed")
+_LEFT_OUT = ("out", "save_policy", "export", "plot", "junit", "ray", "seed")
 _OPTIONS_LEFT_OUT = [f"--{name.replace('_', '-')}" for name in _LEFT_OUT]
-_FLAGS = ("relative", "approximate", "stochastic", "trust", "assume_independent")
-_DEFAULTS = dict.fromkeys(_FLAGS, False) | {
-    "kappa": 0.05,
-    "sound": True,
-    "open_choices": "error",
-    "disabled": "error",
-}
+_DEFAULTS = {"kappa": 0.05, "sound": True, "open_choices": "error", "disabled": "error"}
+_DEFAULTS |= {"normalize": None, "witness": None}
+"""The default of any other flag is False."""
 _MAPPINGS = ("env_args", "constants", "agents")
 _WIDTH = 96
 
@@ -110,7 +106,8 @@ def _call(header: Header, out: str | None, objects: dict[str, str]) -> str:
     given = {
         name: value
         for name, value in header.settings.items()
-        if name not in (*_LEFT_OUT, "resume") and value not in (None, _DEFAULTS.get(name))
+        if name not in (*_LEFT_OUT, "resume") and value is not None
+        if (value != _DEFAULTS[name] if name in _DEFAULTS else value is not False)
     }
     if header.verb == "evaluate":
         given = {"env": None, "agent": None} | given

@@ -64,18 +64,19 @@ class Section:
     def facts(self) -> dict[str, str]:
         """What the run was about, to stand under its title."""
         settings = self.run.header.settings if self.run else {}
-        own = [each.result for each in self.own] or list(self.results)
-        played = {each.agent: each.episodes or 0 for each in own}
+        played = _played([each.result for each in self.own] or self.results)
+        # The rows of an attack are of one agent, under several conditions.
+        several = bool(self.agents) and "alpha" not in settings
+        episodes = sum(played.values()) if several else max(played.values(), default=0)
         facts = {
             "Environment": _named(settings.get("env")),
             "Arguments": _assigned(settings.get("env_args")),
             "Constants": _assigned(settings.get("constants")),
-            "Agent": "" if self.agents else _named(settings.get("agent")),
-            "Agents": str(len(self.run.header.agents if self.run else self.agents))
-            * bool(self.agents),
+            "Agent": "" if several else _named(settings.get("agent")),
+            "Agents": str(len(self.run.header.agents if self.run else self.agents)) * several,
             "Actions": "stochastic" * bool(settings.get("stochastic")),
             **{name.capitalize(): _named(settings.get(name)) for name in _CONDITIONS},
-            "Episodes": f"{sum(played.values()):,}" * any(played.values()),
+            "Episodes": f"{episodes:,}" * bool(episodes),
             "Method": ", ".join(dict.fromkeys(each.method for each, _ in self._listed)),
             "Seed": "" if self.results.seed is None else str(self.results.seed),
         }
@@ -121,7 +122,7 @@ class Section:
     @cached_property
     def _charted_agents(self) -> dict[str | None, int]:
         """Each with its number of episodes."""
-        played = {each.result.agent: each.result.episodes or 0 for each in self.own}
+        played = _played([each.result for each in self.own])
         return dict(list(played.items())[:MOST_AGENTS])
 
     @cached_property
@@ -141,6 +142,14 @@ class Section:
 
 
 _CONDITIONS = ("attack", "denoiser", "shield", "rules")
+
+
+def _played(results: Sequence[Result]) -> dict[str | None, int]:
+    """By agent. A method with a planned size can leave a property with fewer than were played."""
+    played: dict[str | None, int] = {}
+    for each in results:
+        played[each.agent] = max(played.get(each.agent, 0), each.episodes or 0)
+    return played
 
 
 def _assigned(setting: Any) -> str:
