@@ -11,6 +11,7 @@ from scipy import stats
 from typer.testing import CliRunner
 
 import surefoot
+from surefoot.api.choosing.algorithms_agents import trained_agents
 from surefoot.cli.main import application
 from surefoot.core.errors import AgentError, PropertyError, RunError, SampleError, UsageError
 
@@ -245,14 +246,28 @@ def test_a_folder_of_runs_with_logs_among_the_agents(runs):
         seeds()
 
 
+def test_a_run_of_the_zoo_is_one_seed_whatever_else_it_saved(tmp_path):
+    folders = [tmp_path / f"CartPole-v1_{number}" for number in range(3)]
+    for folder in folders:
+        (folder / "CartPole-v1").mkdir(parents=True)
+        for name in ("CartPole-v1.zip", "best_model.zip", "CartPole-v1/config.yml"):
+            (folder / name).touch()
+    for named in (folders, tmp_path, f"{tmp_path}/*"):
+        agents, doubts = trained_agents({"ppo": named})
+        assert [str(each.agent) for each in agents] == list(map(str, folders)) and not doubts
+    agents, doubts = trained_agents({"ppo": f"{tmp_path}/*/*.zip"})
+    assert len(agents) == 6 and "checkpoints of one training run" in doubts[0]
+
+
 def test_bad_agents_and_properties(runs):
     def compare(agents, text="return", **options):
         surefoot.compare_algorithms("FrozenLake-v1", {"a": agents}, text, workers=1, **options)
 
     good = runs / "good"
     (runs / "empty").mkdir()
+    with pytest.raises(AgentError, match="holds no agent"):
+        compare(runs / "empty")
     for agents, message in [
-        (runs / "empty", "holds no agent file"),
         (f"{runs}/*.zip", "Nothing matches"),
         ([good, good / "seed0.npy"], "seed0.npy twice"),
         (good / "seed0.npy", "1 trained agent,"),

@@ -2,13 +2,14 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from surefoot.api.loading.agent_list import matching, runs_in
+from surefoot.api.loading.agent_list import agents_at
 from surefoot.core.errors import UsageError
 from surefoot.stats.comparing.algorithms import require_seeds
 
@@ -33,16 +34,18 @@ def trained_agents(algorithms: Mapping[str, Any]) -> tuple[list[Trained], list[s
     groups, notes = [], []
     for key, given in algorithms.items():
         name, parts = str(key), given if isinstance(given, list | tuple) else [given]
-        agents = [agent for part in parts for agent in _expanded(name, part)]
+        if any(part is None for part in parts):
+            raise UsageError(f"{name} lists None. Give an agent, a folder or a pattern.")
+        agents = [agent for part in parts for agent in agents_at(part, of_seeds=True)[0]]
         require_seeds(name, len(agents))
-        files = [agent.resolve() for agent in agents if isinstance(agent, Path)]
+        paths = (agent for agent in agents if isinstance(agent, str | os.PathLike))
+        files = [Path(each).resolve() for each in paths if os.path.exists(each)]  # noqa: PTH110 (never raises)
         if len(set(files)) < len(files):
             raise UsageError(
                 f"{name} lists {max(files, key=files.count)} twice, which would count one "
                 "training run as two. Give each agent once."
             )
-        runs = [(path.parent, re.sub(r"_\d+_steps$", "_steps", path.stem)) for path in files]
-        if len(set(runs)) < len({(path.parent, path.stem) for path in files}):
+        if _share_a_run(files):
             notes.append(
                 f"Some files of {name} look like checkpoints of one training run. The intervals "
                 "hold only if each agent comes from a run of its own."
@@ -56,23 +59,11 @@ def trained_agents(algorithms: Mapping[str, Any]) -> tuple[list[Trained], list[s
     return [each for turn in zip_longest(*groups) for each in turn if each is not None], notes
 
 
-def _expanded(algorithm: str, given: Any) -> Iterator[Any]:
-    if given is None:
-        raise UsageError(f"{algorithm} lists None. Give an agent, a folder or a pattern.")
-    if not isinstance(given, str | os.PathLike) or given == "random":
-        yield given
-        return
-    text = os.path.expanduser(given)  # noqa: PTH111 (Path raises for an unknown user)
-    if os.path.isdir(text):  # noqa: PTH112 (Path raises where it cannot look)
-        if not (files := runs_in(Path(text))):
-            raise UsageError(
-                f"The folder {text} of {algorithm} holds no agent file. If each run has a folder, "
-                f"give a pattern, as in '{Path(text, '*', 'best_model.zip')}'."
-            )
-        yield from files
-    elif os.path.isfile(text):  # noqa: PTH113
-        yield Path(text)
-    elif found := matching(text):
-        yield from found
-    else:
-        yield text
+def _share_a_run(files: list[Path]) -> bool:
+    """Training writes its best model and its numbered checkpoints beside its final agent."""
+    runs = {(path.parent, re.sub(r"_\d+_steps$", "_steps", path.stem)) for path in files}
+    folders = Counter(path.parent for path in files)
+    best_among_others = any(
+        path.stem == "best_model" and folders[path.parent] > 1 for path in files
+    )
+    return best_among_others or len(runs) < len({(path.parent, path.stem) for path in files})

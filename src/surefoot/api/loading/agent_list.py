@@ -60,29 +60,47 @@ def agent_list(given: Any) -> AgentList:
     return listed
 
 
-def checkpoints_in(folder: Path) -> list[Path]:
+def agents_at(
+    given: Any, *, alone: bool = False, of_seeds: bool = False
+) -> tuple[list[Any], str | None]:
+    """The agents that a folder or a pattern stands for, with a note. Anything else is one agent.
+
+    A run of the RL Zoo stands for its final agent, or if it is `alone` for its checkpoints. Among
+    training seeds, a subfolder with several agents is refused: leaving it out would bias the rest.
+    """
+    if not isinstance(given, str | os.PathLike) or given == "random":
+        return [given], None
+    text = os.path.expanduser(given)  # noqa: PTH111 (Path raises for an unknown user)
+    if matches := _matching(text):
+        return matches, f"Took {len(matches)} from {given}: {matches[0]} to {matches[-1]}."
+    folder, one = Path(text), [given if text == os.fspath(given) else text]
+    if not os.path.isdir(text):  # noqa: PTH112 (Path raises where it cannot look)
+        return one, None
+    if _is_zoo(folder) and not (alone and any(map(is_checkpoint, agents_in(folder)))):
+        return one, None
+    found = checkpoints_in(folder, refuse_several=of_seeds)
+    if _is_zoo(folder):
+        # The Zoo does not keep the statistics that belong to it.
+        found = [path for path in found if path.name != "best_model.zip"]
+    if not found:
+        raise AgentError(
+            f"The folder {folder} holds no agent. Checkpoints end in {', '.join(_SUFFIXES)}, "
+            "or .toml for teams. Name the folder that they were saved to, or a pattern such as "
+            f"'{folder / '*' / '*' / 'best_model.zip'}'."
+        )
+    return list(map(str, found)), _taken(folder, found)
+
+
+def checkpoints_in(folder: Path, *, refuse_several: bool = False) -> list[Path]:
     """The agents' files in natural order, or if there are none, the subfolders' agents."""
     entries = _entries(folder)
     return _agent_files(entries) or [
-        found for each in entries if each.is_dir() and (found := _one_agent(each))
+        found for each in entries if each.is_dir() and (found := _one_agent(each, refuse_several))
     ]
 
 
-def runs_in(folder: Path) -> list[Path]:
-    """As `checkpoints_in`, but a subfolder with several agents is refused, and not left out."""
-    entries = _entries(folder)
-    for each in [] if _agent_files(entries) else filter(_holds_agents, entries):
-        if not _one_agent(each):
-            pattern = folder / "*" / _agent_files(_entries(each))[0].name
-            raise UsageError(
-                f"{each} holds several agents. Say which stands for each run, as in '{pattern}'."
-            )
-    return checkpoints_in(folder)
-
-
-def matching(text: str) -> list[Path] | None:
+def _matching(text: str) -> list[str] | None:
     """The agents that a pattern stands for, in natural order. None if the text is no pattern."""
-    text = os.path.expanduser(text)  # noqa: PTH111 (Path raises for an unknown user)
     if names_file(text) or os.path.lexists(text) or not any(mark in text for mark in "*?["):
         return None
     found = sorted(map(Path, glob.glob(text, recursive=True)), key=_natural)  # noqa: PTH207
@@ -90,39 +108,14 @@ def matching(text: str) -> list[Path] | None:
     agents = _agent_files(found) or [each for each in found if _holds_agents(each)]
     if not agents:
         raise UsageError(f"Nothing matches {text} that is an agent. Check the path.")
-    return agents
+    return list(map(str, agents))
 
 
 def _expanded(given: Sequence[Any]) -> AgentList:
-    agents: list[Any] = []
-    notes = []
-    for each in given:
-        is_path = isinstance(each, str | os.PathLike) and each != "random"
-        if is_path and (matches := matching(os.fspath(each))):
-            agents += map(str, matches)
-            notes.append(f"Took {len(matches)} from {each}: {matches[0]} to {matches[-1]}.")
-            continue
-        if not (is_path and os.path.isdir(each)):  # noqa: PTH112 (Path raises where it cannot look)
-            agents.append(each)
-            continue
-        folder = Path(each)
-        # A training run stands for its final agent, unless there is nothing else to compare.
-        has_steps = any(map(is_checkpoint, agents_in(folder)))
-        if _is_zoo(folder) and not (len(given) == 1 and has_steps):
-            agents.append(each)
-            continue
-        found = checkpoints_in(folder)
-        if _is_zoo(folder):
-            # The Zoo does not keep the statistics that belong to it.
-            found = [path for path in found if path.name != "best_model.zip"]
-        if not found:
-            raise AgentError(
-                f"The folder {folder} holds no agent. Checkpoints end in {', '.join(_SUFFIXES)}, "
-                "or .toml for teams. Name the folder that they were saved to."
-            )
-        agents += map(str, found)
-        notes.append(_taken(folder, found))
-    return AgentList(tuple(_numbered(_names(agents))), tuple(agents), tuple(dict.fromkeys(notes)))
+    found = [agents_at(each, alone=len(given) == 1) for each in given]
+    agents = [agent for own, _ in found for agent in own]
+    notes = dict.fromkeys(note for _, note in found if note)
+    return AgentList(tuple(_numbered(_names(agents))), tuple(agents), tuple(notes))
 
 
 def _entries(folder: Path) -> list[Path]:
@@ -149,10 +142,15 @@ def _agent_files(entries: list[Path]) -> list[Path]:
     ]
 
 
-def _one_agent(folder: Path) -> Path | None:
+def _one_agent(folder: Path, refuse_several: bool) -> Path | None:
     if _is_zoo(folder):
         return folder
     files = _agent_files(_entries(folder))
+    if files[1:] and refuse_several:
+        pattern = folder.parent / "*" / files[0].name
+        raise UsageError(
+            f"{folder} holds several agents. Say which stands for each run, as in '{pattern}'."
+        )
     return files[0] if len(files) == 1 else None
 
 
