@@ -59,6 +59,15 @@ def test_the_quick_lake_plays_as_gymnasium_does_behind_the_wrapper(name):
     assert abs(quick - slow) <= 4 * np.sqrt((quick + slow) * (1 - (quick + slow) / episodes / 2))
 
 
+def test_a_seed_gives_the_same_run_in_a_worker():
+    def runs(**options):
+        grounds = [Ground(("SFF", "FHF", "FFG"), True, 20, 100)]
+        return reproduce_pruning(grounds=grounds, **options).settings[0].arms[0].outcomes
+
+    first, *others = runs(seeds=3)
+    assert runs(seeds=2, seed=1, workers=2) == others and first not in others
+
+
 def test_a_short_experiment(tmp_path):
     grounds = [Ground(("SFF", "FHF", "FFG"), False, 20, 100)]
     findings = reproduce_pruning(tmp_path / "out", seeds=3, grounds=grounds)

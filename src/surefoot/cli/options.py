@@ -152,6 +152,12 @@ Workers = Annotated[
     int | None,
     option(metavar="N", help="Processes that sample. Default: as cores and memory allow."),
 ]
+RunWorkers = Annotated[
+    int | None, option("--workers", metavar="N", help="Runs that train at once. Default: 1.")
+]
+FirstSeed = Annotated[
+    int, option("--seed", metavar="S", help="The first run's. The others count up. Default: 0.")
+]
 Ray = Annotated[
     str | None, option("--ray", metavar="ADDRESS", help="Run on a Ray cluster: HOST:PORT, or auto.")
 ]

@@ -35,7 +35,7 @@ def replay(
     listing: Annotated[bool, option("--list", help="List the episodes worth watching.")] = False,
     every_step: Annotated[bool, option("--all", help="Show every step of a long episode.")] = False,
     gif: Annotated[Path | None, option(metavar="FILE", help="Also write it as a GIF.")] = None,
-    json: Annotated[bool, option("--json", help="Print one JSON object.")] = False,
+    json: shared.Json = False,
     trust: Annotated[bool, option("--trust", help="Run all code that the run names.")] = False,
     env: Annotated[
         str | None, option("--env", metavar="ENV", help="The run's environment, named again.")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from surefoot.cli.options import Json, Ray, option
+from surefoot.cli.options import FirstSeed, Json, Ray, RunWorkers, option
 
 if TYPE_CHECKING:
     from surefoot.experiments.envelope_trial import Outcome
@@ -33,6 +33,8 @@ def envelope(
         Path | None,
         option(metavar="DIR", help="Draw Figs. 5 and 6 here, and keep each run so as to resume."),
     ] = None,
+    seed: FirstSeed = 0,
+    workers: RunWorkers = None,
     ray: Ray = None,
     json: Json = False,
 ) -> None:
@@ -48,7 +50,9 @@ def envelope(
 
     sizes = sizes or [7, 9]
     wanted = pairs_by_size(sizes, pairs or [10 if size == 7 else 5 for size in sizes])
-    results = run_pairs(wanted, algo, cap=steps, out=out, ray=ray, on_outcome=_tell)
+    results = run_pairs(
+        wanted, algo, cap=steps, out=out, seed=seed, workers=workers, ray=ray, on_outcome=_tell
+    )
     pictures = [] if out is None else list(map(str, draw(results, out)))
     if json:
         runs = [run for pairs in results.values() for pair in pairs for run in pair]
@@ -66,5 +70,5 @@ def _tell(outcome: "Outcome") -> None:
     arm = "with the envelope" if trial.enveloped else "without"
     end = f"converged after {steps:,} steps" if steps else "did not converge"
     typer.echo(
-        f"size {trial.size}, pair {trial.seed}, {arm}: {end}, {outcome.deaths} deaths", err=True
+        f"size {trial.size}, seed {trial.seed}, {arm}: {end}, {outcome.deaths} deaths", err=True
     )

@@ -25,6 +25,8 @@ def pruning(
     seeds: Annotated[
         int, option("--seeds", metavar="N", help="Runs for each map and shield. Default: 20.")
     ] = 20,
+    seed: shared.FirstSeed = 0,
+    workers: shared.RunWorkers = None,
     ray: shared.Ray = None,
     json: shared.Json = False,
 ) -> None:
@@ -39,7 +41,9 @@ def pruning(
     from surefoot.experiments.pruning import reproduce_pruning
 
     with show_progress() as display:
-        findings = reproduce_pruning(out, seeds=seeds, ray=ray, on_progress=display)
+        findings = reproduce_pruning(
+            out, seeds=seeds, seed=seed, workers=workers, ray=ray, on_progress=display
+        )
     lines = [*aligned(findings.table()), "", _KEY]
     if out is not None:
         lines += ["", f"Each run and the pictures are in {out}."]

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from surefoot.cli.options import Json, Ray, option
+from surefoot.cli.options import Json, Ray, RunWorkers, option
 
 
 def teams(
@@ -33,6 +33,7 @@ def teams(
         Path | None,
         option(metavar="DIR", help="Draw Fig. 5 here, and keep teams, denoisers and PRISM files."),
     ] = None,
+    workers: RunWorkers = None,
     ray: Ray = None,
     json: Json = False,
 ) -> None:
@@ -43,17 +44,17 @@ def teams(
       surefoot reproduce teams --benchmark trains --out teams-run
     """
     from surefoot.cli.table import titled_tables
-    from surefoot.experiments.teams import cases, reproduce, reproduce_on_ray
+    from surefoot.experiments.teams import cases, reproduce, reproduce_side_by_side
     from surefoot.experiments.teams_scaling import SIZES, cost, draw
     from surefoot.experiments.teams_tables import LEGEND, costs_table, tables
 
     with TemporaryDirectory() if out is None else nullcontext(out) as folder:
         names, options = cases(benchmarks), dict[str, Any](seed=seed, shipped=shipped, steps=steps)
-        if ray is None:
+        if ray is None and workers in (None, 1):
             found = [reproduce(name, Path(folder, name), tell=_tell, **options) for name in names]
         else:
-            _tell(f"{', '.join(names)}: running on Ray")
-            found = reproduce_on_ray(names, Path(folder), ray, **options)
+            _tell(f"{', '.join(names)}: running side by side")
+            found = reproduce_side_by_side(names, Path(folder), workers, ray, **options)
     _tell("Fig. 5: measuring the cost of a state")
     costs = [cost(members) for members in SIZES]
     if out is not None:

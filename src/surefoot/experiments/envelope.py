@@ -7,11 +7,12 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple, get_args
 
+from surefoot.core.counts import require_count
 from surefoot.core.errors import UsageError, missing_package, suggest
 from surefoot.core.new_file import free_name, require_new
 from surefoot.experiments.envelope_convergence import step_cap
 from surefoot.experiments.envelope_trial import Learner, Outcome, Trial, stored
-from surefoot.sampling.places.calls import map_calls
+from surefoot.experiments.side_by_side import map_runs
 
 SIZES = (7, 9, 11, 13, 15)
 LEARNERS: tuple[Learner, ...] = get_args(Learner)
@@ -28,16 +29,19 @@ def run_pairs(
     *,
     cap: int | None = None,
     out: Path | None = None,
+    seed: int = 0,
+    workers: int | None = None,
     ray: str | None = None,
     on_outcome: Callable[[Outcome], None] = lambda _: None,
 ) -> dict[int, list[Pair]]:
     """`pairs` says how many for each size. What `out` already holds is not trained again."""
     known = _check(pairs, learner, cap)
+    require_count("seed", seed, least=0, most=2**31)
 
-    def arms(size: int, seed: int) -> list[Trial]:
+    def arms(size: int, pair: int) -> list[Trial]:
         steps = cap or step_cap(size)
         return [
-            Trial(learner=known, size=size, seed=seed, enveloped=enveloped, cap=steps)
+            Trial(learner=known, size=size, seed=seed + pair, enveloped=enveloped, cap=steps)
             for enveloped in (True, False)
         ]
 
@@ -46,7 +50,7 @@ def run_pairs(
     missing = [each for each in trials if each not in found]
     if out:
         require_new(*(each.file_in(out) for each in missing))
-    with closing(map_calls([partial(_train, each) for each in missing], ray)) as finished:
+    with closing(map_runs([partial(_train, each) for each in missing], workers, ray)) as finished:
         for i, outcome in finished:
             found[missing[i]] = outcome
             if out:

@@ -16,9 +16,9 @@ from surefoot.core.new_file import require_new
 from surefoot.core.progress import OnProgress, Progress
 from surefoot.experiments.pruning_results import FILES, Arm, Findings, Setting
 from surefoot.experiments.pruning_trial import Lake, Outcome, run_trial
+from surefoot.experiments.side_by_side import map_runs
 from surefoot.guard.shields.shield import Shield
 from surefoot.models.wrappers import Env
-from surefoot.sampling.places.calls import map_calls
 
 RISK = 0.1
 
@@ -71,17 +71,21 @@ def reproduce_pruning(
     *,
     seeds: int = 20,
     grounds: Sequence[Ground] = GROUNDS,
+    seed: int = 0,
+    workers: int | None = None,
     ray: str | None = None,
     on_progress: OnProgress | None = None,
 ) -> Findings:
-    """Train with seeds 0, 1, ... behind each shield. `out` is a folder for results and pictures."""
+    """Train behind each shield, with seeds from `seed` on. `out` gets results and pictures."""
     require_count("seeds", seeds, least=2)
+    require_count("seed", seed, least=0)
+    numbers = range(seed, seed + seeds)
     if out is not None:
         require_new(*(Path(out, name) for name in FILES))
     began, episodes, outcomes = time.monotonic(), 0, {}
     shields = {ground: _shields(ground) for ground in grounds}
-    trials = [(x, name, seed) for x in shields for name in shields[x] for seed in range(seeds)]
-    with closing(map_calls([partial(_trial, *each) for each in trials], ray)) as finished:
+    trials = [(x, name, number) for x in shields for name in shields[x] for number in numbers]
+    with closing(map_runs([partial(_trial, *each) for each in trials], workers, ray)) as finished:
         for i, outcome in finished:
             outcomes[trials[i]] = outcome
             episodes += trials[i][0].episodes
@@ -91,7 +95,7 @@ def reproduce_pruning(
     for ground in grounds:
         env, arms = ground.make(), []
         for name, each in shields[ground].items():
-            own = [outcomes[ground, name, seed] for seed in range(seeds)]
+            own = [outcomes[ground, name, number] for number in numbers]
             arms.append(Arm(name, each, Lake(env, each).best, ground.episodes, own))
         settings.append(Setting(ground.name, env, arms))
     findings = Findings(settings)

@@ -20,7 +20,7 @@ from surefoot.core.errors import RunError, UsageError, suggest
 from surefoot.core.new_file import new_file, require_new
 from surefoot.core.result import Result, Results
 from surefoot.envs.benchmark import BenchmarkEnv
-from surefoot.sampling.places.calls import map_calls
+from surefoot.experiments.side_by_side import map_runs
 from surefoot.views.attack_results import AttackResult
 
 ALPHA = 0.1
@@ -128,11 +128,13 @@ def cases(names: list[str] | None) -> list[str]:
     return list(dict.fromkeys(names or CASES))
 
 
-def reproduce_on_ray(names: list[str], folder: Path, ray: str, **options: Any) -> list[Findings]:
+def reproduce_side_by_side(
+    names: list[str], folder: Path, workers: int | None, ray: str | None, **options: Any
+) -> list[Findings]:
     """Each benchmark is a task. Its files come back into `folder`, under its name."""
     require_new(*(folder / name for name in names))
-    found = {}
-    with closing(map_calls([partial(_with_files, x, **options) for x in names], ray)) as finished:
+    found, runs = {}, [partial(_with_files, name, **options) for name in names]
+    with closing(map_runs(runs, workers, ray)) as finished:
         for i, (findings, files) in finished:
             found[i] = findings
             for file, content in files.items():
