@@ -6,6 +6,18 @@ from statistics import NormalDist
 from surefoot.stats.moments import FromMoments
 from surefoot.stats.target import Target
 
+NO_RANGE_NOTE = (
+    "Approximate: no range is known, so rare extreme episodes may be missed. "
+    "For a sound interval declare one, as in `within [0, 500]`."
+)
+
+
+def wilson(share: float, count: int, z: float) -> tuple[float, float]:
+    """Wilson's score interval for a chance, at `z` standard errors."""
+    extra = z * z / count
+    radius = math.sqrt(extra * share * (1 - share) + extra * extra / 4)
+    return (share + extra / 2 - radius) / (1 + extra), (share + extra / 2 + radius) / (1 + extra)
+
 
 class Normal(FromMoments):
     """mean ± z·s/√n, at a number of episodes that is fixed beforehand."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from surefoot.core.errors import SampleError
 from surefoot.core.result import Result, Verdict
+from surefoot.stats.central_limit import NO_RANGE_NOTE
 from surefoot.stats.choice import choose
 from surefoot.stats.estimator import Estimator, Floats, State
 from surefoot.stats.moments import Moments
@@ -223,10 +224,7 @@ class Estimate:
             yield f"The mean is infinite, since {self._infinite:,} of the episodes' values were."
             return
         if not (target.bounded or method.sound):
-            yield (
-                "Approximate: no range is known, so rare extreme episodes may be missed. "
-                "For a sound interval declare one, as in `within [0, 500]`."
-            )
+            yield NO_RANGE_NOTE
         elif not method.sound:
             yield f"Approximate: '{method.name}' can miss more often than κ."
         if not method.sound and self._known.count > 1 and lower == upper:

@@ -2,8 +2,9 @@
 
 import math
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 
+from surefoot.core.counts import is_count
 from surefoot.core.errors import UsageError
 from surefoot.core.result import Threshold
 from surefoot.core.tail import Tail
@@ -70,7 +71,7 @@ class Target:
                 f"A relative epsilon of {self.epsilon} is {self.epsilon:.0%} of the mean, but "
                 "must be below 100%. For ±5%, write --epsilon 0.05 --relative."
             )
-        if self.episodes is not None and not _positive_integer(self.episodes):
+        if self.episodes is not None and not is_count(self.episodes):
             raise UsageError(
                 f"episodes is {self.episodes!r}, but must be a whole number from 1: "
                 "try --episodes 1000."
@@ -92,10 +93,6 @@ class Target:
 
 def _finite(x: object) -> bool:
     return isinstance(x, Real) and math.isfinite(x)
-
-
-def _positive_integer(x: object) -> bool:
-    return isinstance(x, Integral) and int(x) >= 1
 
 
 def _is_range(ends: tuple[float, ...]) -> bool:

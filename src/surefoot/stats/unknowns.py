@@ -4,8 +4,7 @@ However long a run goes on, its interval spans from P(1) to P(1) + P(unknown). T
 when to give up, so it needs no guarantee of its own.
 """
 
-import math
-
+from surefoot.stats.central_limit import wilson
 from surefoot.stats.precision import asked_half_width
 from surefoot.stats.target import Target
 
@@ -28,8 +27,4 @@ def out_of_reach(target: Target, ones: float, unknown: int, count: int) -> bool:
 
 
 def _plausible(hits: float, count: int) -> tuple[float, float]:
-    """Wilson's score interval."""
-    extra = _STANDARD_ERRORS**2
-    radius = _STANDARD_ERRORS * math.sqrt(hits * (count - hits) / count + extra / 4)
-    middle = hits + extra / 2
-    return (middle - radius) / (count + extra), (middle + radius) / (count + extra)
+    return wilson(hits / count, count, _STANDARD_ERRORS)

@@ -12,6 +12,7 @@ from surefoot.attacks.rows import Rows
 from surefoot.core.errors import AgentError
 from surefoot.core.network import Floats, Layer
 from surefoot.policies.dense import DenseNetwork
+from surefoot.training.adam import Adam
 from surefoot.training.denoiser_inputs import Inputs
 
 
@@ -53,7 +54,6 @@ def fit_denoiser(
             rate = recipe.learning_rate * min(1, 2 * (1 - epoch / recipe.epochs))
             for at in range(0, len(x), recipe.batch):
                 learner.step(x[at : at + recipe.batch], y[at : at + recipe.batch], rate)
-            learner.flush()
     weights: list[Any] = [weight.astype(np.float64) for weight, _ in learner.layers]
     biases: list[Any] = [bias.astype(np.float64) for _, bias in learner.layers]
     if not all(np.isfinite(each).all() for each in weights + biases):
@@ -80,9 +80,9 @@ class _Learner:
     def __init__(self, sizes: tuple[int, ...], rng: np.random.Generator) -> None:
         self._shapes = list(pairwise(sizes))
         count = sum((inputs + 1) * outputs for inputs, outputs in self._shapes)
-        self._values, self._gradient, self._mean, self._square = np.zeros((4, count), np.float32)
-        self.layers, self._slopes = self._views(self._values), self._views(self._gradient)
-        self._steps = 0
+        values, self._gradient = np.zeros((2, count), np.float32)
+        self.layers, self._slopes = self._views(values), self._views(self._gradient)
+        self._adam = Adam(values)
         for weight, bias in self.layers[:-1]:
             weight[:] = rng.normal(0, (2 / len(weight)) ** 0.5, weight.shape)
             bias[:] = rng.normal(0, 0.5, bias.shape)
@@ -110,26 +110,7 @@ class _Learner:
             error.sum(axis=0, out=self._slopes[at][1])
             if at:
                 error = error.dot(self.layers[at][0].T) * (inputs[at] > 0)
-        self._adam(rate)
-
-    def flush(self) -> None:
-        """A dead unit's averages decay into subnormal numbers, on which the CPU is slow."""
-        for average in (self._mean, self._square):
-            average[np.abs(average) < 1e-15] = 0
-
-    def _adam(self, rate: float) -> None:
-        self._steps += 1
-        gradient, mean, square = self._gradient, self._mean, self._square
-        mean *= 0.9
-        mean += gradient
-        square *= 0.999
-        square += np.square(gradient, out=gradient)
-        step = np.sqrt(square, out=gradient)
-        step += 1e-6
-        np.divide(mean, step, out=step)
-        # The sums stand for Adam's averages, whose factors 0.1 and 0.001 come in here.
-        step *= rate * 0.1 / (1 - 0.9**self._steps) * ((1 - 0.999**self._steps) / 0.001) ** 0.5
-        self._values -= step
+        self._adam.step(self._gradient, rate)
 
     def _views(self, flat: Floats) -> list[tuple[NDArray[Any], NDArray[Any]]]:
         views, at = [], 0

@@ -13,8 +13,9 @@ from surefoot.core.counts import is_count
 from surefoot.core.errors import UsageError
 from surefoot.core.network import Floats, Layer
 from surefoot.core.progress import OnProgress, Progress
+from surefoot.training.adam import Adam
 from surefoot.training.team_arena import Arena
-from surefoot.training.team_networks import Adam, Networks
+from surefoot.training.team_networks import Networks
 from surefoot.training.team_play import Layout, Play, Round
 
 MAX_BYTES = 4 * 2**30

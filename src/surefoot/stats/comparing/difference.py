@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from surefoot.core.result import Result, Verdict
-from surefoot.stats.central_limit import Asymptotic, ChowRobbins
+from surefoot.stats.central_limit import NO_RANGE_NOTE, Asymptotic, ChowRobbins
 from surefoot.stats.comparing.gaps import Gap
 from surefoot.stats.comparing.margin import margin
 from surefoot.stats.precision import is_within
@@ -57,10 +57,7 @@ def judge(compared: Compared, gap: Gap, own: Result, other: Result) -> Differenc
     if verdict == "equal" and not gap.both_infinite:
         notes.append(f"Equal means within ±{epsilon:g}. Set --epsilon to ask for another margin.")
     if not gap.sound:
-        notes.append(
-            "Approximate: no range is known, so rare extreme episodes may be missed. "
-            "For a sound interval declare one, as in `within [0, 500]`."
-        )
+        notes.append(NO_RANGE_NOTE)
     if not gap.ready and gap.episodes:
         notes.append(
             f"With no range, a verdict needs {Asymptotic.earliest:,} episodes, or a run of exactly "

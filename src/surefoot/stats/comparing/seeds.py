@@ -6,11 +6,13 @@ episode noise is then part of its distance from the others, and needs no second 
 
 import math
 from collections.abc import Callable
+from statistics import NormalDist
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from surefoot.stats.central_limit import wilson
 from surefoot.stats.estimator import Floats
 
 Interval: TypeAlias = tuple[float, float]
@@ -53,11 +55,7 @@ def winsorised_iqm(scores: Floats, noise: float, kappa: float) -> Interval:
 
 def wilson_lower(share: float, count: int, kappa: float) -> float:
     """A share of won pairs varies no more than that of `count` independent games would."""
-    from scipy.special import ndtri
-
-    extra = float(ndtri(kappa / 2)) ** 2 / count
-    radius = math.sqrt(extra * share * (1 - share) + extra * extra / 4)
-    return max((share + extra / 2 - radius) / (1 + extra), 0.0) if share else 0.0
+    return max(wilson(share, count, NormalDist().inv_cdf(kappa / 2))[0], 0.0) if share else 0.0
 
 
 def betting_lower(scores: Floats, kappa: float) -> float:
