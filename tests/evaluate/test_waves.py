@@ -36,7 +36,7 @@ SUMS = [
 ]
 
 
-def episodes(env, agent, texts, count=60, **options):
+def episodes(env, agent, texts, count=80, **options):
     """[episode, column]: the length, the return and each value. Or the error, as text."""
     with TemporaryDirectory() as folder:
         out, options = Path(folder) / "run", {"seed": 5, "workers": 1} | options
@@ -49,7 +49,7 @@ def episodes(env, agent, texts, count=60, **options):
         return np.concatenate(rows), [each.notes for each in results]
 
 
-def same_as_plain(env, agent, texts, count=60, *, in_waves=True, may_fail=False, **options):
+def same_as_plain(env, agent, texts, count=80, *, in_waves=True, may_fail=False, **options):
     plain, played, episode = (
         episodes(env, agent, texts, count, copies=7, **options),
         [],
@@ -100,7 +100,7 @@ EARNED = [
 ]
 
 
-@settings(max_examples=80, deadline=None)
+@settings(max_examples=60, deadline=None)
 @given(
     st.integers(0, 10**6),
     st.lists(formulas.map("P=? [ {} ]".format), max_size=3),
@@ -119,7 +119,7 @@ def test_random_models_and_properties(number, probabilities, sums, limit, reward
         texts = list(dict.fromkeys([*probabilities, *sums, 'P=? [ F<=2 "a" ]']))
         model = surefoot.load_prism(path)
         in_waves = None if model.absorbing(model.initial()[0])[0] else True
-        same_as_plain(path, "random", texts, 30, in_waves=in_waves, may_fail=True, **options)
+        same_as_plain(path, "random", texts, 70, in_waves=in_waves, may_fail=True, **options)
 
 
 def juggler(**changes):
@@ -175,6 +175,41 @@ def test_a_network_that_is_held_to_the_enabled_actions(outputs, stochastic):
         same_as_plain(env, agent, SUMS, stochastic=stochastic, disabled="best")
 
 
+TABLES = [
+    ("FrozenLake-v1", {}, ['"hole"', '"wall"', "row>col", '"goal"']),
+    ("FrozenLake-v1", {"desc": ["SFFH", "FSFG"], "is_slippery": False}, ['"wall"', "s=5"]),
+    ("FrozenLake-v1", {"map_name": "8x8", "success_rate": 0.7}, ['"wall"', "obs>20"]),
+    ("CliffWalkingSlippery-v1", {"max_episode_steps": 40}, ['"cliff"', "row=0", "col>2"]),
+    ("Taxi-v4", {"is_rainy": True, "max_episode_steps": 150}, ["passenger=4", "taxi_row=0"]),
+]
+
+
+@pytest.mark.parametrize(("name", "arguments", "labels"), TABLES)
+def test_gymnasiums_tables_give_the_episodes_of_the_real_environment(name, arguments, labels):
+    texts = ["return(0.9)", "total(obs * action)", "last(s)", "P=? [ F G truncated ]"]
+    for label in labels:
+        texts += [f"P=? [ X G<=4 !({label}) ]", f"P=? [ F G ({label}) ]", f"total({label})"]
+    same_as_plain(name, "random", texts, 150, env_args=arguments)
+    same_as_plain(name, "random", f"P=? [ F<=3 {labels[0]} ]", env_args=arguments)
+
+
+def test_a_changed_table_is_heeded():
+    lake = gym.make("FrozenLake-v1")
+    lake.unwrapped.P[0] = {action: [(0.5, 15, 7, True), (0.5, 5, 0, True)] for action in range(4)}
+    found, _ = same_as_plain(lake, "random", "return")
+    assert set(found[:, 2]) == {0, 7}
+    lake.unwrapped.P[0] = {action: [(0.2, 15, n, True) for n in range(5)] for action in range(4)}
+    found, _ = same_as_plain(lake, "random", "return", in_waves=False)
+    assert set(found[:, 2]) == set(range(5))
+
+
+def test_what_is_not_in_the_table_is_left_to_the_environment():
+    same_as_plain(
+        "Taxi-v4", "random", "return", 9, in_waves=False, env_args={"fickle_passenger": True}
+    )
+    same_as_plain("FrozenLake-v1", "random", "total(info.prob)", in_waves=False)
+
+
 def test_a_table_as_a_model():
     env = ModelEnv(model_of(gym.make("Taxi-v4", is_rainy=True, max_episode_steps=30)))
     same_as_plain(env, "random", ["return", "total(obs)", "P=? [ F reward<-5 ]"])
@@ -190,7 +225,8 @@ def test_teams(name):
 
 def test_a_formula_with_many_conditions():
     ladder = " & ".join(f"(F (mod(v3 + step, 11)={i}))" for i in range(8))
-    same_as_plain(juggler(), "random", f"P=? [ {ladder} ]")
+    guards = " & ".join(f"(G (v0={i} => X v0!={i + 100}))" for i in range(40))
+    same_as_plain(juggler(), "random", [f"P=? [ {ladder} ]", f"P=? [ {guards} ]"], 99)
 
 
 def test_an_episode_is_the_one_that_the_environment_gives():
@@ -200,7 +236,7 @@ def test_an_episode_is_the_one_that_the_environment_gives():
 
     found, _ = same_as_plain(juggler(), First(), "last(v0)", observe="declared")
     env = ModelEnv(juggler())
-    for seed, (length, _, last) in zip(episode_seeds(5, 0, 60), found, strict=True):
+    for seed, (length, _, last) in zip(episode_seeds(5, 0, 80), found, strict=True):
         env.reset(seed=seed)
         steps = [env.step(0)]
         while not any(steps[-1][2:4]):

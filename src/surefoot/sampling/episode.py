@@ -53,7 +53,7 @@ class Recorder:
         self._last_step = int(min(plan.steps_needed, job.max_steps))
 
     def follower(self, env: Any, seeds: Sequence[int]) -> Callable[[Any, Any], int | None] | None:
-        """What is to be shown each step of a model's wave, in which `env` itself has no part."""
+        """What is to be shown each step of a judged wave, in which `env` itself has no part."""
         return None
 
     def episode(

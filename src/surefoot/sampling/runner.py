@@ -11,7 +11,7 @@ import numpy as np
 from surefoot.core.block import Block, Span
 from surefoot.core.errors import AgentError, EnvError, SurefootError, describe
 from surefoot.logic.conditions import FAILURES
-from surefoot.models.environment import LookAhead, ModelEnv
+from surefoot.models.environment import LookAhead
 from surefoot.sampling.checks.repeatability import INDEPENDENCE, same
 from surefoot.sampling.checks.shared_state import has_users_code, users_state
 from surefoot.sampling.episode import Recorder, in_episode
@@ -23,8 +23,6 @@ from surefoot.sampling.scoring import Scorer
 from surefoot.sampling.waves import JudgedWaves, WaveError, native_records
 
 _STEPS_PER_TICK = 32
-_FEWEST_IN_A_WAVE = 5
-"""For fewer episodes, the calls to NumPy cost more than they save."""
 _RECHECKS = (2, 10, 100, 1000)
 """After this many blocks, the process that ran the first block runs it again."""
 
@@ -45,7 +43,7 @@ class Runner:
         self._recorder = recorder or Recorder(job)
         self._score = Scorer(job.plan)
         self._waves = None
-        if job.native and isinstance(env.unwrapped, ModelEnv):
+        if JudgedWaves.plays(job, env):
             self._waves = JudgedWaves(env, job, self._recorder, self._score)
         checks = [measure.check for measure in job.plan.measures]
         self._generators = find_generators((job.policy, job.perceive, checks))
@@ -66,7 +64,7 @@ class Runner:
     def _block(self, span: Span, tick: Callable[[], None] | None) -> tuple[Block, Any]:
         """With what tells its episodes from others."""
         job = self._job
-        if self._waves and span.size >= _FEWEST_IN_A_WAVE:
+        if self._waves and span.size >= self._waves.fewest:
             reseed(self._generators, job.seed, span.first)
             with suppress(WaveError):
                 values, returns, lengths, last_obs = self._waves.play(

@@ -5,7 +5,7 @@ The episodes are those of the plain loop, which plays a block again if its wave 
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -19,10 +19,11 @@ from surefoot.models.environment import ModelEnv
 from surefoot.models.vocabulary import time_limit
 from surefoot.models.wrappers import Env, class_defining, wrapped_limit, wrappers_of
 from surefoot.policies.streams import Streams
-from surefoot.sampling.arrays.expressions import MOST_CONDITIONS, SCALARS, agrees
+from surefoot.sampling.arrays.expressions import SCALARS, agrees
 from surefoot.sampling.arrays.judged_wave import Judge, JudgedWave
 from surefoot.sampling.arrays.model_world import ModelWorld
-from surefoot.sampling.arrays.native_wave import NativeWave, records
+from surefoot.sampling.arrays.native_wave import MOST_CONDITIONS, NativeWave, records
+from surefoot.sampling.arrays.table_world import TableWorld, follows_its_table, is_stock_table
 from surefoot.sampling.checks.shared_state import users_state
 from surefoot.sampling.episode import Recorder
 from surefoot.sampling.facts import Record
@@ -36,6 +37,7 @@ _STEPS_PER_WAVE = 1 << 19
 """Of a native environment, whose waves are kept whole."""
 _NUMBERS_PER_STEP = 1 << 16
 """In the observations of a model's wave."""
+_FEWEST = 5
 _LONG = 10_000
 """Steps."""
 _IDLE = (gym.wrappers.TimeLimit, gym.wrappers.OrderEnforcing, gym.wrappers.PassiveEnvChecker)
@@ -52,8 +54,9 @@ def in_waves_if_suited(job: Job, env: Env) -> Job:
     plan, limit = job.plan, time_limit(env) or math.inf
     if not job.policy.batched or any(measure.check for measure in plan.measures):
         return job
-    if _is_plain_model(job, env):
-        return _in_waves_of_a_model(job, env, limit) if _fits(plan, env) else job
+    if _is_plain_model(job, env) or is_stock_table(env):
+        suited = _fits(plan, env) and (not is_stock_table(env) or _copies_follow_it(job, env))
+        return _in_judged_waves(job, env, limit) if suited else job
     suited = (
         limit <= job.max_steps
         and not plan.starts
@@ -76,14 +79,20 @@ def _is_plain_model(job: Job, env: Env) -> bool:
     )
 
 
-def _in_waves_of_a_model(job: Job, env: Any, limit: float) -> Job:
-    plan = job.plan
+def _copies_follow_it(job: Job, env: Env) -> bool:
+    with closing(job.lanes()) as lanes:
+        (copy,), _ = lanes.open(1)
+        return is_stock_table(copy) and follows_its_table(env, copy)
+
+
+def _in_judged_waves(job: Job, env: Any, limit: float) -> Job:
+    plan, inner = job.plan, env.unwrapped
     numbers = max(
-        len(env.unwrapped.model.variables),
+        len(inner.model.variables) if isinstance(inner, ModelEnv) else 1,
         math.prod(env.observation_space.shape or ()),
-        getattr(env.action_space, "n", 0) // 8,
+        getattr(env.action_space, "n", 0) // 8 + 1,
     )
-    largest = int(min(max(_NUMBERS_PER_STEP // max(1, numbers), job.width), 8192))
+    largest = int(min(max(_NUMBERS_PER_STEP // numbers, job.width), 8192))
     # A user's agent may be slow, and a run should not take far more episodes than it needs.
     smallest = job.smallest_wave if users_state(job.policy) else 1024
     longest = min(limit, job.max_steps, max([plan.steps_needed, *map(_reach, plan.formulas)]))
@@ -140,16 +149,22 @@ class Scored(NamedTuple):
 
 
 class JudgedWaves:
-    """The waves of a model. What it keeps between them only saves time."""
+    """The waves of a model or a table. What it keeps between them only saves time."""
 
     def __init__(self, env: Env, job: Job, recorder: Recorder, scorer: Scorer) -> None:
         self._env, self._job, self._recorder, self._scorer = env, job, recorder, scorer
         self._judge: Judge | None = None
+        self.fewest = _FEWEST + min(sum(node.op == "read" for node in _nodes(job.plan)), 60)
+        """For fewer episodes the plain loop is quicker, and more so for long properties."""
+
+    @staticmethod
+    def plays(job: Job, env: Env) -> bool:
+        return job.native and (isinstance(env.unwrapped, ModelEnv) or is_stock_table(env))
 
     def play(self, seeds: Sequence[int], tick: Tick) -> Scored:
         env = self._env
         with _any_fault():
-            judge = self._judge = self._judge or Judge(self._job, ModelWorld(env), env.action_space)
+            judge = self._judge = self._judge or Judge(self._job, self._world(), env.action_space)
             wave = JudgedWave(judge, seeds, self._recorder.follower(env, seeds))
         _play(wave, self._job.policy, seeds, tick)
         with _any_fault(), np.errstate(all="ignore"):
@@ -159,6 +174,10 @@ class JudgedWaves:
             if endings.ended.all() and all((each == each[0]).all() for each in outcomes):
                 last_obs = judge.world.observe(np.unique(wave.last_states, axis=0))
             return Scored(*outcomes, last_obs)
+
+    def _world(self) -> ModelWorld | TableWorld:
+        env = self._env
+        return TableWorld(env, self._job.read_state) if is_stock_table(env) else ModelWorld(env)
 
 
 @contextmanager

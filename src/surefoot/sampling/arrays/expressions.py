@@ -1,6 +1,6 @@
 """Bound expressions at one position of many episodes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,8 +11,6 @@ from surefoot.models.vector_code import compute_arrays
 from surefoot.sampling.arrays.world import World
 
 SCALARS = ("reward", "terminated", "truncated", "action", "step")
-MOST_CONDITIONS = 62
-"""In one formula, whose letters are 64-bit integers."""
 
 
 class At(NamedTuple):
@@ -53,6 +51,7 @@ class Expressions:
         self._leaves: list[Node] = []
         self._of_state: dict[Node, bool] = {}
         self._rebuilt: dict[Node, Node] = {}
+        self._alike: dict[Hashable, Node] = {}
         self._roots = [self._over_leaves(node) for node in nodes]
         own = [leaf for leaf in self._leaves if self._reads_only_state(leaf)]
         self._columns = {leaf: column for column, leaf in enumerate(own)}
@@ -90,17 +89,20 @@ class Expressions:
         return value != 0 if leaf.type == "bool" else value
 
     def _over_leaves(self, node: Node) -> Node:
+        """Parts that say the same become one, and so are computed once."""
         if node not in self._rebuilt:
             kind = node.type or "any"
-            if node.op == "const":
-                rebuilt = node
-            elif node.op in ("read", "var") or self._reads_only_state(node):
-                rebuilt = variable(len(self._leaves), kind)
+            is_leaf = node.op in ("read", "var") or (node.args and self._reads_only_state(node))
+            args = tuple(map(self._over_leaves, node.args)) if not is_leaf else ()
+            key = (
+                node.key() if node.op == "read" else (node.op, kind, node.value, args or node.args)
+            )
+            if key not in self._alike and is_leaf:
+                self._alike[key] = variable(len(self._leaves), kind)
                 self._leaves.append(node)
-            else:
-                args = tuple(map(self._over_leaves, node.args))
-                rebuilt = node.derive(node.op, args, kind, node.value)
-            self._rebuilt[node] = rebuilt
+            elif key not in self._alike:
+                self._alike[key] = node.derive(node.op, args, kind, node.value)
+            self._rebuilt[node] = self._alike[key]
         return self._rebuilt[node]
 
     def _reads_only_state(self, node: Node) -> bool:

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.logic.automaton import HOLDS
-from surefoot.logic.conditions import Conditions
+from surefoot.logic.conditions import Conditions, Position
 from surefoot.logic.monitor import Monitor
 from surefoot.logic.python_code import ABSENT
 from surefoot.logic.tree import Node, constant
-from surefoot.sampling.arrays.expressions import MOST_CONDITIONS, At, Expressions
+from surefoot.sampling.arrays.expressions import At, Expressions
 from surefoot.sampling.arrays.world import World
 
 Marks = NDArray[np.intp]
@@ -28,6 +28,7 @@ class Formulas:
     def __init__(self, formulas: Sequence[Node], world: World) -> None:
         self._world = world
         self._tables = [_Table(formula) for formula in formulas]
+        self._reads = {part for table in self._tables for part in table.reads}
         conditions: list[Node] = []
         for table in self._tables:
             table.rows = slice(len(conditions), len(conditions) + len(table.monitor.conditions))
@@ -47,34 +48,46 @@ class Formulas:
     def advance(self, marks: Marks, at: At) -> None:
         """Reads a position that is not the last."""
         truths = (self._conditions if at.step else self._first)(at) != 0
+        apart = None
         for own, table in zip(marks, self._tables, strict=True):
             if at.step == 0 and "reward" in table.reads:
-                own[:] = table.one_by_one(own, self._with_gaps(table, at._replace(reward=ABSENT)))
+                apart = apart or self._apart(at._replace(reward=ABSENT))
+                own[:] = table.one_by_one(own, table.with_gaps(*apart))
             else:
-                own[:] = table.step(own, table.letters(truths))
+                own[:] = table.step(own, truths)
 
     def finish(self, marks: Marks, at: At) -> None:
         """Reads the last position, given with the action that led there."""
-        truths = self._conditions(at) != 0
+        truths, apart = self._conditions(at) != 0, None
         for own, table in zip(marks, self._tables, strict=True):
-            letters = arriving = table.letters(truths).tolist()
+            letters = arriving = table.letters(truths)
             if "action" in table.reads:
-                letters = self._with_gaps(table, at._replace(action=ABSENT))
+                apart = apart or self._apart(at._replace(action=ABSENT))
+                letters = table.with_gaps(*apart)
             finish = table.monitor.finish
             each = zip(own.tolist(), letters, arriving, strict=True)
             own[:] = [m if m <= HOLDS else finish(m, last, before) for m, last, before in each]
 
-    def _with_gaps(self, table: "_Table", at: At) -> list[int]:
-        """The plain loop's letters, for the two ends, where conditions can be open."""
-        world, reads = self._world, table.reads
-        obs = world.observe(at.states) if "obs" in reads else repeat(None)
-        states = world.values(at.states) if "state" in reads else [None] * len(at.states)
-        reward, terminated, truncated, action = (
-            each.tolist() if isinstance(each, np.ndarray) else repeat(each) for each in at[1:5]
-        )
-        info, step, none = repeat(dict[str, Any]()), repeat(at.step), repeat(None)
-        positions = zip(obs, reward, terminated, truncated, info, action, step, states, none)  # noqa: B905
-        return list(map(table.conditions().letter, positions))
+    def _apart(self, at: At) -> tuple[list[Position], list[int]]:
+        """The different positions as the plain loop has them, and which one each row is at."""
+        count, numbers = len(at.states), dict[Any, int]()
+        parts = [_keys(x.reshape(count, -1)) for x in at[:5] if isinstance(x, np.ndarray)]
+        which = [numbers.setdefault(key, len(numbers)) for key in zip(*parts, strict=True)]
+        at, world = at.of(np.unique(which, return_index=True)[1]), self._world
+        obs = world.observe(at.states) if "obs" in self._reads else repeat(None)
+        states = world.values(at.states) if "state" in self._reads else [None] * len(numbers)
+        rest = [x.tolist() if isinstance(x, np.ndarray) else repeat(x) for x in at[1:5]]
+        return [
+            (seen, reward, terminated, truncated, {}, action, at.step, state, None)
+            for seen, state, reward, terminated, truncated, action in zip(
+                obs, states, *rest, strict=False
+            )
+        ], which
+
+
+def _keys(rows: NDArray[Any]) -> list[bytes]:
+    keys: list[bytes] = np.ascontiguousarray(rows).view(f"V{rows[0].nbytes}")[:, 0].tolist()
+    return keys
 
 
 class _Table:
@@ -86,26 +99,29 @@ class _Table:
         self._conditions: Conditions | None = None
         self.renew()
         self._width = len(self.monitor.conditions)
-        if self._width > MOST_CONDITIONS:
-            raise OverflowError
-        self._bits = 1 << np.arange(self._width)
+        self._bits = (1 << np.arange(min(self._width, _MOST_TABLED))).astype(np.uint8)
 
     def renew(self) -> None:
         self.monitor = Monitor(self._formula)
         self._after = np.full(1, -1)
         """By state and letter, and -1 where the monitor has yet to be asked."""
 
-    def conditions(self) -> Conditions:
+    def with_gaps(self, positions: list[Position], which: list[int]) -> list[int]:
+        """The plain loop's letters for the two ends, where conditions can be open."""
         self._conditions = self._conditions or Conditions(self.monitor.conditions)
-        return self._conditions
+        letters = list(map(self._conditions.letter, positions))
+        return list(map(letters.__getitem__, which))
 
-    def letters(self, truths: NDArray[np.bool_]) -> NDArray[Any]:
-        own = truths[self.rows]
-        return own[0].view(np.uint8) if self._width == 1 else self._bits @ own
+    def letters(self, truths: NDArray[np.bool_]) -> list[int]:
+        if self._width <= _MOST_TABLED:
+            return self._short_letters(truths).tolist()  # type: ignore[no-any-return]
+        packed = np.packbits(truths[self.rows], axis=0, bitorder="little").T
+        return [int.from_bytes(letter, "little") for letter in _keys(packed)]
 
-    def step(self, marks: Marks, letters: NDArray[Any]) -> Any:
+    def step(self, marks: Marks, truths: NDArray[np.bool_]) -> Any:
         if self._width > _MOST_TABLED:
-            return self.one_by_one(marks, letters.tolist())
+            return self.one_by_one(marks, self.letters(truths))
+        letters = self._short_letters(truths)
         places = (marks << self._width) + letters
         # The table's last entry is never filled, so a place beyond it reads as not asked.
         after = self._after.take(places, mode="clip")
@@ -120,6 +136,10 @@ class _Table:
 
     def one_by_one(self, marks: Marks, letters: list[int]) -> list[int]:
         return list(map(self._next, marks.tolist(), letters))
+
+    def _short_letters(self, truths: NDArray[np.bool_]) -> Any:
+        own = truths[self.rows].view(np.uint8)
+        return own[0] if self._width == 1 else self._bits @ own
 
     def _next(self, m: int, letter: int) -> int:
         return m if m <= HOLDS else self.monitor.step(m, letter)

@@ -16,12 +16,15 @@ from surefoot.logic.python_code import ABSENT
 from surefoot.logic.tree import Node, variable
 from surefoot.models.vector_code import compute_arrays
 from surefoot.models.wrappers import Env
-from surefoot.sampling.arrays.expressions import MOST_CONDITIONS, SCALARS
+from surefoot.sampling.arrays.expressions import SCALARS
 from surefoot.sampling.episode import Recorder
 from surefoot.sampling.facts import Record
 from surefoot.sampling.native import start_native
 from surefoot.sampling.plan import Plan
 from surefoot.sampling.watches import Watch, verdicts_of
+
+MOST_CONDITIONS = 62
+"""In one formula, whose letters are 64-bit integers."""
 
 
 class Wave(NamedTuple):
