@@ -22,11 +22,11 @@ class _Cache(FunctionCache):
         # Finished code needs only the runtime, and after a miss the compiler refreshes anyway.
         rtsys.initialize(target_context)
         context = target_context.subtarget(refresh=lambda: None)
-        return super().load_overload(sig, context)
+        return super().load_overload(sig, context)  # type: ignore[no-untyped-call]
 
     def save_overload(self, sig: Any, data: Any) -> None:
         try:
-            super().save_overload(sig, data)
+            super().save_overload(sig, data)  # type: ignore[no-untyped-call]
         except OSError:
             _warn_uncached()
 
@@ -36,7 +36,7 @@ def compile_lazily(function: FunctionType, options: dict[str, Any]) -> Callable[
     dispatcher: Any = numba.njit(**options)(function)
     if not options.get("forceinline"):
         try:
-            dispatcher._cache = _Cache(function)
+            dispatcher._cache = _Cache(function)  # type: ignore[no-untyped-call]
         except RuntimeError:  # Neither the install nor the user's cache folder can be written.
             _warn_uncached()
     compiled: Callable[..., Any] = dispatcher

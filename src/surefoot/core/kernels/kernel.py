@@ -32,7 +32,11 @@ def kernel(
     It is `open_ended` if it is called before the size of the job is known.
     """
     options = {"nogil": True, "error_model": "numpy", **options}
-    return lambda function: cast(Function, _Kernel(function, steps, open_ended, options))
+
+    def decorate(function: Function) -> Function:
+        return cast(Function, _Kernel(function, steps, open_ended, options))
+
+    return decorate
 
 
 class _Kernel:

@@ -41,6 +41,9 @@ class Approximate:
                     matrix.T.tocsc(),
                     permc_spec="MMD_AT_PLUS_A",
                     diag_pivot_thresh=0.0,
+                    # Padding columns into dense blocks costs more than it saves on these graphs.
+                    relax=1,
+                    panel_size=4,
                     options={"SymmetricMode": True},
                 )
             except (RuntimeError, MemoryError):  # singular after rounding, or too large

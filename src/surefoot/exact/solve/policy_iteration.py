@@ -1,6 +1,7 @@
 """Policy iteration, which stops on a proof and not on a small gain."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Protocol
 
 import numpy as np
@@ -8,13 +9,16 @@ import numpy as np
 from surefoot.exact.explore.limits import free_memory
 from surefoot.exact.solve.certificate import Certificate
 from surefoot.exact.solve.effort import WORK_PER_CALL, Effort, TooHardError
-from surefoot.exact.solve.elimination import LONG_BUDGET, Elimination, eliminate
+from surefoot.exact.solve.elimination import LONG_BUDGET, Elimination, UnderflowError, eliminate
 from surefoot.exact.solve.mdp import Indices, Values
+from surefoot.exact.solve.plateaus import merge_plateaus
 from surefoot.exact.solve.system import EPSILON, LEAST, Bounds, System
 
 _MOST_ROUNDS = 200
 _REFINEMENTS = 3
 _LARGE = 500_000
+# How flat a plateau is, as shares of the precision. Merging one adds a thousand times that or so.
+_FLATNESSES = (2e-5, 2e-7, 2e-3)
 # Loading SciPy with less free memory can hang in its BLAS.
 _SCIPY_BYTES = 2**28
 
@@ -37,24 +41,35 @@ class PolicyIteration:
         self._budget, self._scipy = budget, scipy
         self._last: tuple[Indices, Factors] | None = None
 
-    def bounds(self) -> Iterator[Bounds]:
-        """Proven bounds. Each further one solves for the error that the last left."""
+    def bounds(self, *, merged: bool = False) -> Iterator[Bounds]:
+        """Proven bounds. Each further one solves for the error that the last left.
+
+        `merged` says that this system is another one with its plateaus merged.
+        """
         system, policy = self._system, self._policy
-        x = self._optimise(system, policy, None)
+        large = system.size > _LARGE and not merged
+        # On plateaus the last rounds gain nothing that counts, and a proof is slow to fail.
+        early = large and not system.mdp.is_chain
+        x = self._optimise(system, policy, None, settled=early * self._effort.precision / 200)
         if not np.isfinite(x).all():
             return
         if (direct := self._clearly_best(x)) is not None:
             yield direct
+        if early:
+            yield from self._without_plateaus(x)
+            x = self._optimise(system, policy, None)
         weight = system.weight(x)
         total, doubt = x, np.zeros(system.mdp.choices)
-        margin = 1e-13 * self._effort.precision * weight + LEAST
-        if system.size > _LARGE:
+        margin = self._least_margin(x)
+        if large:
             # As wide a margin as the precision allows saves rounds, unless policies can dawdle.
             steps = float((self._factors(policy).solve(weight) / weight).max())
             wide = margin + self._effort.precision / 20 / steps * weight
             yield from self._prove(Certificate(system, x, policy, wide), total)
-        for _ in range(_REFINEMENTS):
+        for refinement in range(_REFINEMENTS):
             yield from self._prove(Certificate(system, x, policy, margin, doubt), total)
+            if not (merged or large or refinement):
+                yield from self._without_plateaus(x)
             gain, error = system.advantages(x)
             system = system.with_constant(gain)
             doubt += error
@@ -65,14 +80,7 @@ class PolicyIteration:
     def _prove(self, certificate: Certificate, x: Values) -> Iterator[Bounds]:
         """Both bounds around x if the certificate holds, and else what the policy earns."""
         system, policy, padded = self._system, self._policy, certificate.padded
-        factors = self._factors(policy)
-        if isinstance(factors, Elimination):
-            lower = factors.solve(system.constant[policy])
-            lower -= 2 * EPSILON * (len(x) + 2) * self._size(lower)
-        else:
-            own = factors.solve(padded.constant[policy])
-            lower = x - own if certificate.holds(own, policy) else np.full(len(x), -np.inf)
-        del factors
+        lower = self._earned(certificate, x)
         useful = 1000 * self._effort.precision * system.weight(x)
         distance = self._optimise(padded, policy.copy(), certificate.margin / 2, useful)
         upper = np.full(len(x), np.inf)
@@ -80,16 +88,47 @@ class PolicyIteration:
             lower, upper = np.maximum(lower, x - distance), x + distance
         yield Bounds(lower, upper, policy.copy(), "policy iteration")
 
+    def _least_margin(self, x: Values) -> Values:
+        return 1e-13 * self._effort.precision * self._system.weight(x) + LEAST
+
+    def _earned(self, certificate: Certificate, x: Values) -> Values:
+        """A lower bound on the policy's value, which is near x."""
+        policy, factors = self._policy, self._factors(self._policy)
+        if isinstance(factors, Elimination):
+            lower = factors.solve(self._system.constant[policy])
+            return lower - 2 * EPSILON * (len(x) + 2) * self._size(lower)
+        own = factors.solve(certificate.padded.constant[policy])
+        return x - own if certificate.holds(own, policy) else np.full(len(x), -np.inf)
+
+    def _without_plateaus(self, x: Values) -> Iterator[Bounds]:
+        """What the policy earns, and from above what the best one earns with plateaus merged."""
+        system, policy, effort = self._system, self._policy, self._effort
+        for flatness in () if system.mdp.is_chain else _FLATNESSES:
+            merged = merge_plateaus(system, x, max(flatness * effort.precision, 1e-14))
+            if merged is None:
+                return
+            lower = self._earned(Certificate(system, x, policy, self._least_margin(x)), x)
+            start = merged.follow(policy, self._factors(policy).solve(np.ones(len(x))))
+            self._last = None
+            solver = PolicyIteration(merged.system, start, effort, self._budget, scipy=self._scipy)
+            with suppress(TooHardError, UnderflowError):
+                for bounds in solver.bounds(merged=True):
+                    upper = bounds.upper[merged.group]
+                    yield Bounds(lower, upper, policy.copy(), "policy iteration")
+                    if merged.system.width(bounds) <= effort.precision / 2:
+                        break
+
     def _optimise(
         self,
         system: System,
         policy: Indices,
         slack: Values | None,
         ceiling: Values | float = np.inf,
+        settled: float = 0.0,
     ) -> Values:
         """Improve `policy` until no switch gains more than `slack`, and return its value.
 
-        Gives up once the value passes `ceiling`.
+        Gives up once the value passes `ceiling`, or a round changes it by less than `settled`.
         """
         x = self._factors(policy).solve(system.constant[policy])
         for _ in range(0 if system.mdp.is_chain else _MOST_ROUNDS):
@@ -102,7 +141,9 @@ class PolicyIteration:
             system.keep_leaving(policy, before)
             if np.array_equal(policy, before):
                 break
-            x = self._factors(policy).solve(system.constant[policy])
+            last, x = x, self._factors(policy).solve(system.constant[policy])
+            if settled and (np.abs(x - last) < settled * system.weight(x)).all():
+                break
         return x
 
     def _improve(self, system: System, x: Values, policy: Indices, slack: Values) -> bool:

@@ -96,12 +96,17 @@ class System:
         policy = self.mdp.choice_start[:-1].copy()
         if not self.mdp.is_chain:
             self.improve(x.copy(), policy, np.zeros(len(x)), 1)
-            leaving = self._leaving(policy)
-            if not leaving.all():
-                exits = (self.leak > 0) & graph.choices_of(self.mdp, ~leaving)
-                graph.choose(self.mdp, exits, policy)
-                leaving |= graph.owners_of(self.mdp, exits)
-                graph.attractor(self.mdp, leaving, np.ones(self.mdp.choices, np.bool_), via=policy)
+            self.made_to_leave(policy)
+        return policy
+
+    def made_to_leave(self, policy: Indices) -> Indices:
+        """The policy, changed in place where it would stay for ever."""
+        leaving = self._leaving(policy)
+        if not leaving.all():
+            exits = (self.leak > 0) & graph.choices_of(self.mdp, ~leaving)
+            graph.choose(self.mdp, exits, policy)
+            leaving |= graph.owners_of(self.mdp, exits)
+            graph.attractor(self.mdp, leaving, np.ones(self.mdp.choices, np.bool_), via=policy)
         return policy
 
     def keep_leaving(self, policy: Indices, before: Indices) -> None:
