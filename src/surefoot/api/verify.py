@@ -9,6 +9,8 @@ from typing import Any, Unpack
 from surefoot.api.loading.subject import Properties, Subject, SubjectOptions, load_subject
 from surefoot.core.counts import require_count, require_time
 from surefoot.core.errors import PropertyError, UsageError
+from surefoot.core.guard import Guard
+from surefoot.core.guard_steps import GuardSteps
 from surefoot.core.progress import OnProgress, Progress
 from surefoot.core.result import Result, Results
 from surefoot.exact import export as files
@@ -160,7 +162,15 @@ def setting_of(subject: Subject) -> Setting:
         subject.guard,
         own,
         fixed,
+        None if subject.guard is None else _steps_of(subject.guard),
     )
+
+
+def _steps_of(guard: Guard) -> GuardSteps | None:
+    from surefoot.guard.shields.budget_value import BudgetSteps
+    from surefoot.guard.shields.guards import BudgetGuard
+
+    return BudgetSteps(guard) if type(guard) is BudgetGuard else None
 
 
 def _check_outputs(subject: Subject, save_policy: File, export: File) -> None:

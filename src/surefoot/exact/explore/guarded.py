@@ -7,6 +7,7 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from surefoot.core.errors import AgentError
 from surefoot.core.guard import MOST_REFUSALS, Guard, Move, narrowed, step_info, with_mask
@@ -14,6 +15,7 @@ from surefoot.core.no_collection import no_collection
 from surefoot.exact.explore.memory import Numbering, Positions
 from surefoot.exact.explore.picks import Integers, Picks, one_of, picks_of
 from surefoot.exact.explore.reading import Reader
+from surefoot.exact.explore.table import Tabulated
 from surefoot.exact.solve.mdp import Values
 from surefoot.models.packing import States
 from surefoot.models.spans import owners
@@ -36,6 +38,10 @@ class GuardMemory:
         self._held = Numbering[tuple[Any, tuple[tuple[str, Any], ...]]]()
         self._arrivals: dict[tuple[int, int], tuple[Any, ...]] = {}
         """Each arrival's word, weight and info in turn. Flat, since there can be millions."""
+        self._steps = steps = world.setting.guard_steps
+        if steps is not None:
+            words = self._words
+            self._word_of = Tabulated(lambda code, at: words((steps.memory(code), at)), 2, np.int64)
 
     def start(self, positions: Positions) -> Integers:
         at = self._reader.positions
@@ -53,7 +59,9 @@ class GuardMemory:
         return [_with(info, {}, (*told, "unshaped_reward", "refusals")) for info in infos]
 
     @no_collection()
-    def correct(self, words: Integers, states: States, informed: bool) -> tuple[Picks, Integers]:
+    def correct(
+        self, words: Integers, states: States, informed: bool
+    ) -> tuple[Picks, NDArray[Any]]:
         """The actions that are executed, and for each what the guard holds during the step."""
         world, policy = self._world, self._world.setting.policy
         places = [self._place(word) for word in words.tolist()]
@@ -74,6 +82,18 @@ class GuardMemory:
                 allowed = np.array([self._guard.allowed(*place) for place in places], np.bool_)
                 masks = narrowed(allowed, world.model.masks(states))
             proposed = picks_of(world.ask(states, masks), len(states))
+        if self._steps is not None and not informed:
+            first, memories = world.setting.first_action, [memory for memory, _ in places]
+            asked = proposed.row[proposed.option], proposed.action + first
+            (pick, share, holds), executed = self._steps.correct(memories, *asked)
+            weight = proposed.weight[pick] * share
+            return Picks(proposed.row, proposed.option[pick], executed - first, weight), holds
+        return self._one_by_one(places, proposed, informed)
+
+    def _one_by_one(
+        self, places: list[tuple[Any, Any]], proposed: Picks, informed: bool
+    ) -> tuple[Picks, Integers]:
+        world = self._world
         lotteries: dict[int, list[tuple[int, float]]] = defaultdict(list)
         for option, action, weight in zip(*(each.tolist() for each in proposed[1:]), strict=True):
             lotteries[option].append((action + world.setting.first_action, weight))
@@ -92,7 +112,7 @@ class GuardMemory:
             )
             for option, lottery in lotteries.items()
             for asked, move, weight, n in self._executed(
-                places[rows[option]], lottery, len(rows) > len(words), informed
+                places[rows[option]], lottery, len(rows) > len(places), informed
             )
         ]
         options, actions, weights, held = map(np.array, zip(*done, strict=True))
@@ -100,18 +120,17 @@ class GuardMemory:
         return Picks(proposed.row, options, actions, weights), held
 
     @no_collection()
-    def arrive(self, held: Integers, at: Positions) -> tuple[Integers, Values, Positions]:
+    def arrive(self, held: NDArray[Any], at: Positions) -> tuple[Integers, Values, Positions]:
         """A guard may draw lots, so a branch becomes several: each one's origin, and weight."""
+        if self._steps is not None and held.ndim > 1:
+            numbers = self._reader(at).astype(np.int64)
+            branch, weights, codes = self._steps.advance(held, self._reader.positions, numbers)
+            return branch, weights, _arrived(at, branch, self._word_of(codes, numbers[branch]))
         holds = held.tolist()
         pairs, known = zip(holds, self._reader(at).tolist(), strict=True), self._arrivals.get
         drawn = [known(pair) or self._advance(pair) for pair in pairs]
         flat = list(chain.from_iterable(drawn))
         branch, weights = owners(np.array(list(map(len, drawn))) // 3), np.array(flat[1::3])
-        keys = at.keys[branch]
-        keys[:, -1] = flat[::3]
-        arrays: dict[str, Any] = {
-            name: part[branch] for name, part in vars(at).items() if isinstance(part, np.ndarray)
-        }
         info = None
         if self._held.items[holds[0]][1]:
             assert at.reward is not None
@@ -120,8 +139,7 @@ class GuardMemory:
                 told = dict(self._held.items[holds[i]][1], **(arrived or {}))
                 told["unshaped_reward"] = float(at.reward[i])
                 info.append(_with(at.info[i] if at.info else {}, told, tuple(told)))
-        arrays |= {"keys": keys, "info": info}
-        return branch, weights, replace(at, **arrays)
+        return branch, weights, _arrived(at, branch, flat[::3], info)
 
     def _place(self, word: int) -> tuple[Any, Any]:
         memory, number = self._words.items[word]
@@ -171,6 +189,14 @@ class GuardMemory:
             flat += self._words((each.memory, number)), each.weight, each.info or None
         self._arrivals[pair] = flat
         return flat
+
+
+def _arrived(at: Positions, branch: Integers, words: Any, info: Infos = None) -> Positions:
+    arrays: dict[str, Any] = {
+        name: part[branch] for name, part in vars(at).items() if isinstance(part, np.ndarray)
+    }
+    arrays["keys"][:, -1] = words
+    return replace(at, info=info, **arrays)
 
 
 def _with(

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from surefoot.core.guard import Guard
+from surefoot.core.guard_steps import GuardSteps
 from surefoot.core.policy import Choices, Masks, Policy
 from surefoot.exact.explore.memory import Earning, Memory, Positions, words_of
 from surefoot.exact.explore.moves import expand_actions, expand_picks, take_branches
@@ -53,6 +54,8 @@ class Setting:
     """False for an environment with a table, which has no state rewards and its own info."""
     fixed: tuple[int, ...] = ()
     """Values that follow the variables in a position's state, such as the size of a map."""
+    guard_steps: GuardSteps | None = None
+    """A quicker way to ask `guard`, if it has one."""
 
     def action(self, number: int) -> Any:
         """An action as properties read it."""
