@@ -215,7 +215,7 @@ def test_a_stored_attack_is_reported_column_by_column(tmp_path, sampled):
         "fgsm, α = 0.6",
         "clean, denoised",
         "fgsm, α = 0.6, denoised",
-        f"{'the attacks tried' if sampled else 'every attack'}, α = 0.6, denoised",
+        f"{'the attacks tried' if sampled else 'worst case'}, α = 0.6, denoised",
     ]
     assert [float(each["value"]) for each in rows[:4]] == [
         each.value for each in results[0].columns.values()

@@ -70,5 +70,5 @@ def _tell(outcome: "Outcome") -> None:
     arm = "with the envelope" if trial.enveloped else "without"
     end = f"converged after {steps:,} steps" if steps else "did not converge"
     typer.echo(
-        f"size {trial.size}, seed {trial.seed}, {arm}: {end}, {outcome.deaths} deaths", err=True
+        f"size {trial.size}, pair {trial.seed}, {arm}: {end}, {outcome.deaths} deaths", err=True
     )

@@ -129,7 +129,7 @@ def by_column(content: Mapping[str, Any]) -> Results:
                 own = Result.from_dict(part[key])
                 rows.append(replace(own, agent=name + defence, verdict=None))
         is_bound = (row["defended"] or row["bare"])["certified"]
-        name = f"{'every attack' if is_bound else 'the attacks tried'}, {size}"
+        name = f"{'worst case' if is_bound else 'the attacks tried'}, {size}"
         rows.append(replace(whole, agent=name + ", denoised" * bool(row["defended"])))
     results[:] = rows
     return results
