@@ -12,6 +12,7 @@ from random_prism import random_program
 from surefoot.core.errors import ModelError
 from surefoot.logic.source import Source
 from surefoot.models.prism import repeats
+from surefoot.models.prism.model import PrismModel
 from surefoot.models.prism.parser import ModelParser
 
 ODD_COMMANDS = """module m x:[0..1]; // [a] ; "
@@ -67,3 +68,22 @@ print(Table(1).add(model.expand(model.initial()[0]).successor), "numba.np.linalg
 """
     subprocess.check_output([sys.executable, "-c", script])  # Fills the cache.
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[0 1] False\n"
+
+
+def test_commands_that_share_nothing_are_read_whole_for_a_while(monkeypatch):
+    commands = [
+        f"[] x>{i} & x+1<{2 * i} -> {i}/97 : (x'=x+{i}) + 0.{i} : (x'={i % 3});" for i in range(90)
+    ]
+    texts = [f"module m x:[0..9]; {' '.join(commands)} {end} endmodule" for end in ("", "[] x ->;")]
+    always_cut = list(map(outcome, texts))
+    monkeypatch.setattr(repeats, "_PATIENCE", 10)
+    monkeypatch.setattr(repeats, "_PAUSE", 7)
+    assert list(map(outcome, texts)) == always_cut
+    assert "expected an expression" in always_cut[1]
+
+
+def test_constant_probabilities_are_exact_fractions():
+    text = """module m x:[0..3];
+    [] x=0 -> 1/(-10)*(-7) : (x'=1) + 0.1+0.2 : (x'=2) + 1-0.7-3/10 : (x'=3); endmodule"""
+    model = PrismModel(text)
+    assert model.expand(model.initial()[0]).probability.tolist() == [0.7, 0.3]

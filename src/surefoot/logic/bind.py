@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from operator import attrgetter
 from typing import Any
 
 from surefoot.core.errors import SurefootError, suggest
@@ -20,6 +21,8 @@ _WORDS = {
     "text": "text",
     "path": "a path formula",
 }
+_CONSTANT = frozenset({"const"})
+_OP = attrgetter("op")
 TRUTH = ("bool", "any")
 INTEGER = ("int", "any")
 NUMBER = ("double", "int", "any")
@@ -48,6 +51,8 @@ class Binder:
         self._expanded: dict[tuple[str, str], Node] = {}
         self._expanding: list[tuple[str, str]] = []
         self._nesting = 0
+        self._types: dict[tuple[str | None, ...], Type] = {}
+        """Of a binary operator's result, by its operands', where those were found valid."""
 
     def bind(self, node: Node) -> Node:
         if node.type is not None:
@@ -65,7 +70,8 @@ class Binder:
         return bound
 
     def typed(self, node: Node, allowed: tuple[str, ...]) -> Node:
-        return require(self.bind(node), allowed, node)
+        bound = node if node.type else self.bind(node)
+        return bound if bound.type in allowed else require(bound, allowed, node)
 
     def value(self, node: Node, allowed: tuple[str, ...]) -> Any:
         """The value of an expression that must be constant."""
@@ -130,10 +136,17 @@ class Binder:
 
     def combine(self, node: Node, args: tuple[Node, ...]) -> Node:
         """The operator of `node` applied to its bound arguments."""
-        op, kind = node.op, _result_type(node, args)
+        op = node.op
+        if len(args) == 2:
+            a, b = args
+            kind = self._types.get(key := (op, a.type, b.type))
+            kind = kind or self._types.setdefault(key, _result_type(node, args))
+            is_constant = a.op == b.op == "const"
+        else:
+            kind, is_constant = _result_type(node, args), _CONSTANT.issuperset(map(_OP, args))
         if op == "?":
             return _choose(node, args, kind)
-        if all(arg.op == "const" for arg in args):
+        if is_constant:
             try:
                 value = meaning(op, kind)(*[arg.value for arg in args])
             except (ArithmeticError, ValueError):
@@ -142,7 +155,7 @@ class Binder:
             if kind == "int" and abs(value) >= 2**63:
                 raise node.error("this is too large for an integer. Write a factor as 2.0 is.")
             return constant(float(value) if kind == "double" else value, node)
-        return node.derive(op, args, kind)
+        return Node(op, args, None, node.source, node.at, kind)
 
 
 def count_arguments(node: Node, name: str, given: int, least: int, most: int | None) -> None:

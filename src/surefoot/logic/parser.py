@@ -121,19 +121,15 @@ class Parser:
         at = self.at
         token = self.tokens[at]
         first = token[:1]
-        self.at += 1
+        self.at = at + 1
+        if "0" <= first <= "9" or (first == "." and token[-1].isdigit()):
+            return self.number(token, at)
         if first.isalpha() or first == "_":
             if token in ("true", "false"):
                 return Node("const", (), token == "true", self.source, at, "bool")
             if self.tokens[at + 1] == "(" and self.starts_call(token):
                 return Node("call", self.arguments(), token, self.source, at)
             return Node("name", (), token, self.source, at)
-        if "0" <= first <= "9" or (first == "." and token[-1].isdigit()):
-            if not token.isdigit():
-                return Node("const", (), float(token), self.source, at, "double")
-            if len(token) > 18:
-                raise self.source.error(at, "this integer is too large. Write it as 1e20 is.")
-            return Node("const", (), int(token), self.source, at, "int")
         if token == "(":
             inner = self.whole()
             self.expect(")")
@@ -146,6 +142,13 @@ class Parser:
             return Node("label", (), token[1:-1], self.source, at)
         self.at = at
         raise self.unexpected("an expression")
+
+    def number(self, token: str, at: int) -> Node:
+        if not token.isdigit():
+            return Node("const", (), float(token), self.source, at, "double")
+        if len(token) > 18:
+            raise self.source.error(at, "this integer is too large. Write it as 1e20 is.")
+        return Node("const", (), int(token), self.source, at, "int")
 
     def whole(self) -> Node:
         """Whatever may stand between parentheses."""

@@ -9,10 +9,12 @@ from surefoot.core.errors import PropertyError, SurefootError
 
 END = ""
 
+NUMERAL = r"(?:[0-9]++(?:\.[0-9]++)?|\.[0-9]++)(?:[eE][-+]?[0-9]++)?"
+
 _TOKEN = re.compile(
-    r"""(?:\s+|//[^\n]*)*+
-    ( [^\W\d]\w*
-    | \.\. | (?:[0-9]*\.[0-9]+|[0-9]+)(?:[eE][-+]?[0-9]+)?
+    rf"""\s*+(?://[^\n]*+\s*+)*+
+    ( [()':+*,;] | [^\W\d]\w*+
+    | {NUMERAL} | \.\.
     | "[^"\n]*"
     | <=> | => | -> | <= | >= | != | \?\? | == | && | \|\|
     | \S | \Z )""",
@@ -61,7 +63,9 @@ class Source:
 
 def tokens_of(text: str) -> list[str]:
     """All tokens, then enough `END`s that a parser may look ahead without checking."""
-    return [*_TOKEN.findall(text), END, END, END]
+    tokens = _TOKEN.findall(text)
+    tokens += END, END, END
+    return tokens
 
 
 def is_name(token: str) -> bool:

@@ -62,6 +62,7 @@ TAILS = frozenset({"quantile", "cvar"})
 MIRRORED: dict[str, Comparison] = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 _BUILT_IN = Source("")
+_TYPES: dict[type, Type] = {bool: "bool", int: "int", float: "double", str: "text"}
 
 
 class Node:
@@ -174,10 +175,9 @@ def variable(index: int, type: Type = "int") -> Node:
 
 
 def constant(value: bool | int | float | str, place: Node | None = None) -> Node:
-    kinds: dict[type, Type] = {bool: "bool", int: "int", float: "double", str: "text"}
     if place is None:
-        return Node("const", value=value, type=kinds[type(value)])
-    return place.derive("const", (), kinds[type(value)], value)
+        return Node("const", (), value, _BUILT_IN, 0, _TYPES[type(value)])
+    return Node("const", (), value, place.source, place.at, _TYPES[type(value)])
 
 
 def allow_nesting() -> None:

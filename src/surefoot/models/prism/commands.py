@@ -62,8 +62,8 @@ class CommandParser(Cursor):
         return tuple(assignments)
 
     def assignment(self) -> Node:
-        at = self.at
-        if self.tokens[at] != "(" or self.tokens[at + 2] != "'":
+        at, tokens = self.at, self.tokens
+        if tokens[at] != "(" or tokens[at + 2] != "'":
             raise self.source.error(at, "expected an assignment such as (x'=1), or 'true'.")
         self.at += 1
         name = self.name("a variable")

@@ -116,31 +116,42 @@ def bind_commands(
     """`owners` has the module of every variable, or None for a global."""
 
     @cache
-    def assignment(node: Node) -> Node:
-        name = module.renamed(Name(node.value, node.at)).text
+    def target_of(written: str) -> Node | str:
+        """The variable, or else why it cannot be assigned."""
+        name = module.renamed(Name(written, 0)).text
         if name not in owners:
             hint = suggest(name, owners, noun="variables")
-            raise node.error(f"'{name}' is not a variable, so it cannot be assigned. {hint}")
+            return f"'{name}' is not a variable, so it cannot be assigned. {hint}"
         if (owner := owners[name]) is not None and owner is not module:
-            raise node.error(
+            return (
                 f"module '{module.name.text}' cannot write '{name}', which belongs to "
                 f"'{owner.name.text}'. Make it global, or synchronise the two on an action."
             )
-        target = binder.scope.names[name]
+        return binder.scope.names[name]
+
+    @cache
+    def assignment(node: Node) -> Node:
+        if isinstance(target := target_of(node.value), str):
+            raise node.error(target)
         value = binder.fitting(node.args[0], target.type)
-        return node.derive(ASSIGN, (value,), target.type or "int", target.value)
+        return Node(ASSIGN, (value,), target.value, node.source, node.at, target.type)
 
     @cache
     def changes(written: tuple[Node, ...], at: int) -> tuple[Node, ...]:
         assignments = tuple(map(assignment, written))
-        if len(set(map(_TARGET, assignments))) < len(assignments):
+        if written[1:] and len(set(map(_TARGET, assignments))) < len(assignments):
             name = list(owners)[Counter(map(_TARGET, assignments)).most_common(1)[0][0]]
             raise source.error(at, f"this update assigns '{name}' twice. Remove one.")
         return assignments
 
     @cache
     def updates(written: tuple[Update, ...]) -> tuple[Update, ...]:
-        return tuple([Update(probability(p), changes(each, at), at) for p, each, at in written])
+        return tuple(
+            [
+                Update(p if p.type == "double" else probability(p), changes(each, at), at)
+                for p, each, at in written
+            ]
+        )
 
     probability = cache(binder.probability)
     guard = cache(lambda node: binder.typed(node, TRUTH))

@@ -10,7 +10,7 @@ from functools import partial
 
 from surefoot.core.errors import ModelError
 from surefoot.logic.parser import NOT
-from surefoot.logic.source import END
+from surefoot.logic.source import END, NUMERAL
 from surefoot.logic.tree import Node
 from surefoot.models.prism.commands import CERTAIN, CommandParser, Effect
 from surefoot.models.prism.cursor import MAX_STATEMENT
@@ -18,8 +18,13 @@ from surefoot.models.prism.syntax import Command, Name, RewardItem, Update
 
 _LABELLED = re.compile(rf'\s*+\[\s*+([A-Za-z_]\w*+|)\s*+\]([^;"]{{0,{MAX_STATEMENT}}}+);')
 _WITHOUT_PROBABILITY = re.compile(r"\s*+(?:\(\s*+\w++\s*+'|true\s*+$)")
+_NUMERAL = re.compile(rf"\s*+({NUMERAL})\s*+")
 _ENCLOSES = {sign: re.compile(rf"\([^(){sign}]*+[({sign}]") for sign in "+&"}
 """Found wherever the sign may stand inside parentheses."""
+_PATIENCE = 20_000
+"""Cutting pays if it spares the parser a quarter of the text. It may fall this far short."""
+_PAUSE = 2000
+"""Commands that are then parsed whole."""
 
 
 class _Miscut(Exception):
@@ -33,6 +38,7 @@ class Repeats:
         self._parser = parser
         self._conjunct = partial(parser.expression, NOT)
         self._cutting = True
+        self._credit, self._pause = _PATIENCE, 0
         self._effects: dict[str, Effect] = {}
         self._earnings: dict[str, tuple[Node, Node]] = {}
         self._guards: dict[str, Node] = {}
@@ -71,7 +77,7 @@ class Repeats:
 
     def _effect(self, text: str, offset: int) -> Effect:
         guard, arrow, updates = text.partition("->")
-        if arrow and self._cutting:
+        if arrow and self._cutting and self._is_worth_cutting(text):
             try:
                 condition = self._guards.get(guard) or self._guard(guard, offset)
                 return condition, self._updates(updates, offset + len(guard) + 2)
@@ -82,6 +88,15 @@ class Repeats:
                 self._cutting, self._parser.nesting = False, 0
         self._parser.feed(f"{text};", offset)
         return self._parser.effect()
+
+    def _is_worth_cutting(self, text: str) -> bool:
+        if self._credit < 0:
+            self._credit, self._pause = _PATIENCE, _PAUSE
+        if self._pause:
+            self._pause -= 1
+            return False
+        self._credit += 3 * len(text) // 4
+        return True
 
     def _guard(self, text: str, offset: int) -> Node:
         parser = self._parser
@@ -105,11 +120,18 @@ class Repeats:
             if probability is None or not colon:
                 if not colon or "?" in chance:
                     raise _Miscut
-                probability = self._piece(chance, offset, probabilities, self._parser.expression)
+                probability = self._amount(chance, offset, probabilities)
             assignments, at = known.get(changes) or self._change(changes, offset + len(chance) + 1)
             updates.append(Update(probability, assignments, at))
             offset += len(piece) + 1
         return tuple(updates)
+
+    def _amount(self, text: str, offset: int, known: dict[str, Node]) -> Node:
+        parser = self._parser
+        if (numeral := _NUMERAL.fullmatch(text)) is None:
+            return self._piece(text, offset, known, parser.expression)
+        node = known[text] = parser.number(numeral[1], parser.place(offset))
+        return node
 
     def _change(self, text: str, offset: int) -> tuple[tuple[Node, ...], int]:
         assignments: tuple[Node, ...] = ()
@@ -122,6 +144,8 @@ class Repeats:
         self, text: str, offset: int, known: dict[str, Node], parse: Callable[[], Node]
     ) -> tuple[Node, ...]:
         """The pieces between the ampersands."""
+        if "&" not in text:
+            return (known.get(text) or self._piece(text, offset, known, parse),)
         parts = []
         for piece in _cut(text, "&"):
             parts.append(known.get(piece) or self._piece(piece, offset, known, parse))
@@ -134,6 +158,7 @@ class Repeats:
         parser, bare = self._parser, text.strip()
         node = known.get(bare)
         if node is None:
+            self._credit -= len(text)
             parser.feed(text, offset)
             node = parse()
             if parser.tokens[parser.at] != END:
