@@ -62,8 +62,11 @@ def shield(
     """
     from surefoot.api.shield import load_shield_subject, shield_of
     from surefoot.core.new_file import require_new
+    from surefoot.core.no_collection import no_collection
+    from surefoot.sampling.places.ownership import keep_imports
     from surefoot.views.figure import require_picture
 
+    keep_imports()
     if not formulas or formulas[1:]:
         raise UsageError(
             "Give one rule, such as -p 'G !\"hole\"'. Join several with &: -p '(G a) & (G b)'."
@@ -72,7 +75,9 @@ def shield(
         require_new(out)
     if picture is not None:
         require_picture(picture)
-    subject = load_shield_subject(env, properties_file=properties_file, **options)
+    # A table is millions of small objects, none of them garbage.
+    with no_collection():
+        subject = load_shield_subject(env, properties_file=properties_file, **options)
     made = shield_of(
         subject,
         formulas[0],

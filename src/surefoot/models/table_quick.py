@@ -14,7 +14,8 @@ import numpy as np
 from surefoot.models.spans import offsets
 from surefoot.models.table_arrays import Table
 
-_STATES_AT_ONCE = 4096
+_STATES_AT_ONCE = 1024
+"""Few enough that their tuples stay in the CPU's cache from one pass to the next."""
 _VERSION = 2
 """The last format without references to objects that were written before."""
 _LIST_HEAD = 5
