@@ -13,12 +13,9 @@ from surefoot.core.guard import Guard
 from surefoot.core.guard_steps import GuardSteps
 from surefoot.core.progress import OnProgress, Progress
 from surefoot.core.result import Result, Results
-from surefoot.exact import export as files
 from surefoot.exact.engine import Answer, Engine, limit_note
 from surefoot.exact.explore.limits import Limits
 from surefoot.exact.explore.world import Setting
-from surefoot.exact.listing import problem_listing, whole_listing
-from surefoot.exact.optimum import optimal_table
 from surefoot.logic.question import Question
 from surefoot.logic.tree import OPERATORS
 from surefoot.models.environment import ModelEnv
@@ -26,7 +23,6 @@ from surefoot.models.find import model_of
 from surefoot.models.prism.model import PrismModel
 from surefoot.models.stage import borrowed
 from surefoot.models.vocabulary import vocabulary
-from surefoot.policies import npz
 from surefoot.policies.options import AgentKeywords
 
 File = str | PathLike[str] | None
@@ -101,6 +97,9 @@ def _answers(
             results.notes = (f"{limit_note(graph.limit, len(graph))} The model has more.",)
         results.notes += _model_notes(setting)
         if export is not None:
+            from surefoot.exact import export as files
+            from surefoot.exact.listing import whole_listing
+
             listing = whole_listing(graph)
             files.write(listing, Path(export))
             results.notes += listing.cautions
@@ -111,6 +110,9 @@ def _answers(
         if export is not None:
             notes += _export(answer, Path(export))
         if save_policy is not None:
+            from surefoot.exact.optimum import optimal_table
+            from surefoot.policies import npz
+
             table = optimal_table(subject.questions[0], answer, setting, limits)
             npz.save_policy(table, save_policy)
         results.append(replace(result, notes=tuple(dict.fromkeys(notes))))
@@ -175,6 +177,10 @@ def _steps_of(guard: Guard) -> GuardSteps | None:
 
 def _check_outputs(subject: Subject, save_policy: File, export: File) -> None:
     """Before the search, which may take long."""
+    if save_policy is None and export is None:
+        return
+    from surefoot.exact import export as files
+
     for option, name, suffixes in (
         ("--save-policy", save_policy, (".npz",)),
         ("--export", export, files.SUFFIXES),
@@ -198,6 +204,9 @@ def _check_outputs(subject: Subject, save_policy: File, export: File) -> None:
 
 
 def _export(answer: Answer, path: Path) -> tuple[str, ...]:
+    from surefoot.exact import export as files
+    from surefoot.exact.listing import problem_listing
+
     if answer.measured is None:
         raise UsageError(
             "--export takes one operator or mean, not a filter or a combination. Give that alone, "

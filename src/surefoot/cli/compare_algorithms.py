@@ -1,7 +1,7 @@
 """`surefoot compare-algorithms`."""
 
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -10,7 +10,9 @@ from surefoot.cli.groups import SAMPLING, STORING, SUBJECT, takes
 from surefoot.cli.options import option
 from surefoot.core.errors import UsageError
 from surefoot.core.phrases import how_to_repeat
-from surefoot.core.result import AlgorithmResult, Results
+
+if TYPE_CHECKING:
+    from surefoot.core.result import Results
 
 
 @takes(SAMPLING, STORING, SUBJECT)
@@ -73,8 +75,9 @@ def compare_algorithms(
     raise typer.Exit(3 if results.interrupted else 0)
 
 
-def _report(results: Results) -> str:
+def _report(results: "Results") -> str:
     from surefoot.cli.table import aligned, result_table
+    from surefoot.core.result import AlgorithmResult
     from surefoot.core.rounding import label
     from surefoot.core.table import whose
 

@@ -1,12 +1,15 @@
 """`surefoot verify`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from surefoot.cli import options as shared
 from surefoot.cli.answer import JUnit, answer
 from surefoot.cli.groups import SUBJECT, takes
 from surefoot.cli.options import option
+
+if TYPE_CHECKING:
+    from surefoot.core.result import Results
 
 
 @takes(SUBJECT, but=("open_choices",))
@@ -50,7 +53,6 @@ def verify(
     undecided.
     """
     from surefoot.api.verify import verify
-    from surefoot.cli.witness import verify_report
 
     answer(
         "verify",
@@ -68,8 +70,14 @@ def verify(
             on_progress=display,
             **options,
         ),
-        lambda results, _: verify_report(results),
+        _report,
         json=json,
         junit=junit,
         out=out,
     )
+
+
+def _report(results: "Results", _: object) -> str:
+    from surefoot.cli.witness import verify_report
+
+    return verify_report(results)

@@ -11,7 +11,6 @@ from surefoot.core.kernels.kernel import kernel
 from surefoot.exact.solve.effort import Effort
 from surefoot.exact.solve.graph_kernels import strong_components
 from surefoot.exact.solve.mdp import Indices, Mask, Mdp, Solution, Values
-from surefoot.exact.solve.strategy import solve_block
 from surefoot.exact.solve.system import Bounds, ProfitableCycleError, System
 
 # Small components are solved together, to spread the cost of calls from Python.
@@ -97,6 +96,7 @@ def _solve_between(
     system: System, high: Values, effort: Effort, share: float, direct: bool
 ) -> Bounds:
     """Bounds for all constants between the system's own and `high`."""
+    from surefoot.exact.solve.strategy import solve_block
 
     def solved(constant: Values, unbounded: float) -> Bounds:
         finite = np.isfinite(constant).all()
