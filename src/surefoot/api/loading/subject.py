@@ -13,9 +13,7 @@ from surefoot.api.foreign.games import is_game
 from surefoot.api.foreign.true_game import LIFE_CUTTER
 from surefoot.api.foreign.vectors import copies_in, is_vector, one_of
 from surefoot.api.loading.environment import EnvMaker, ModelOptions, env_maker, is_model_file
-from surefoot.api.loading.model_agent import load_model_agent
 from surefoot.api.loading.normalisers import normalises, paused
-from surefoot.api.teams.load import is_team, load_team
 from surefoot.api.zoo.folder import Training
 from surefoot.api.zoo.options import remember, with_training
 from surefoot.core.errors import EnvError, UsageError, describe, suggest
@@ -29,7 +27,6 @@ from surefoot.models.environment import ModelEnv
 from surefoot.models.vocabulary import vocabulary
 from surefoot.models.wrappers import Env, is_guard, wrappers_of
 from surefoot.policies.frames import MarkResets
-from surefoot.policies.load import load_policy
 from surefoot.policies.options import AgentKeywords
 from surefoot.sampling.checks.shared_state import try_out
 from surefoot.sampling.lanes import Copies, Lane, VectorLanes
@@ -236,6 +233,10 @@ def _with_marked_resets(subject: Subject) -> Subject:
 
 
 def _load_agent(agent: Any, env: Env, options: SubjectOptions, training: Training | None) -> Policy:
+    from surefoot.api.loading.model_agent import load_model_agent
+    from surefoot.api.teams.load import is_team, load_team
+    from surefoot.policies.load import load_policy
+
     given: Any = options
     if is_game(env) or is_team(agent):
         shared = () if is_game(env) else ("device", "outputs", "activation")
