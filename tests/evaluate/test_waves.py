@@ -210,6 +210,75 @@ def test_what_is_not_in_the_table_is_left_to_the_environment():
     same_as_plain("FrozenLake-v1", "random", "total(info.prob)", in_waves=False)
 
 
+ROUTE = np.array([0, 3, 3, 3, 0, 0, 2, 0, 3, 1, 0, 0, 0, 2, 1, 0])
+
+
+def test_functions_that_keep_nothing_play_in_waves():
+    def careful(obs, mask):
+        _, tired = obs
+        return "rest" if tired and all(mask[i] for i in range(2)) else "walk"
+
+    same_as_plain(walk(), careful, SUMS)
+    same_as_plain("FrozenLake-v1", lambda s: int(ROUTE[s]), "return")
+    same_as_plain("Taxi-v4", lambda s, mask: np.flatnonzero(mask)[s % mask.sum()], "total(obs)")
+
+
+def remembering_functions():
+    steps, box, array, path = 0, [0], np.zeros(1, int), []
+
+    def by_name(s):
+        nonlocal steps
+        steps = steps + 1 if s else 0
+        return 1 + steps % 2
+
+    def by_entry(s):
+        box[0] = box[0] + 1 if s else 0
+        return 1 + box[0] % 2
+
+    def in_place(s, own=array):
+        own += 1 if s else -own
+        return 1 + own[0] % 2
+
+    def by_method(s):
+        path.append(s) if s else path.clear()
+        return 1 + len(path) % 2
+
+    return [by_name, by_entry, in_place, by_method, lambda s: by_entry(s)]
+
+
+@pytest.mark.parametrize("agent", remembering_functions())
+def test_a_function_that_remembers_plays_one_episode_after_another(agent):
+    same_as_plain("FrozenLake-v1", agent, "length", in_waves=False)
+
+
+@pytest.mark.parametrize("source", [np.random, np.random.default_rng(1), random])
+def test_an_agent_that_draws_by_itself_is_left_to_the_plain_loop(source, monkeypatch):
+    class Coin:
+        def predict(self, obs, **_):
+            return np.array([int(4 * source.random()) if s == 10 else 2 - s % 2 for s in obs]), None
+
+    played, episode = [], Recorder.episode
+    monkeypatch.setattr(Recorder, "episode", lambda *args: played.append(1) or episode(*args))
+    episodes("FrozenLake-v1", Coin(), "length", 200)
+    assert len(played) >= 200
+
+
+def test_a_stored_episode_is_replayed_and_played_on(tmp_path):
+    options = {"episodes": 40, "seed": 2, "out": tmp_path / "run"}
+    surefoot.evaluate(juggler(), "random", "P=? [ F<=2 up ]", **options)
+    env, further = ModelEnv(juggler()), 0
+    for number in range(0, 40, 3):
+        shown = surefoot.replay(tmp_path / "run", number, env=juggler())
+        obs, over = env.reset(seed=shown.seed)[0], False
+        for moment in shown.steps[:-1]:
+            assert moment.observation == obs.tolist() and not over
+            obs, _, *flags, _ = env.step(moment.action)
+            over = any(flags)
+        assert over
+        further += len(shown.steps) - 1 - shown.length
+    assert further > 0
+
+
 def test_a_table_as_a_model():
     env = ModelEnv(model_of(gym.make("Taxi-v4", is_rainy=True, max_episode_steps=30)))
     same_as_plain(env, "random", ["return", "total(obs)", "P=? [ F reward<-5 ]"])

@@ -4,6 +4,7 @@ An agent or environment that owns a generator is copied with it. Left alone, eve
 draw the same numbers, and the episodes would not be independent.
 """
 
+import pickle
 import random
 import sys
 from collections.abc import Iterator, Sequence
@@ -73,6 +74,18 @@ def reseed(generators: Sequence[Any], *entropy: int) -> None:
             generator.manual_seed(seed)
         else:
             generator.seed(seed)
+
+
+def states_of(generators: Sequence[Any]) -> list[Any]:
+    """It differs after any draw from these or from the global generators."""
+    torch = sys.modules.get("torch")
+    states: list[Any] = [random.getstate(), pickle.dumps(np.random.get_state())]
+    for each in (*generators, *([torch.default_generator] if torch else [])):
+        if hasattr(each, "manual_seed"):
+            states.append(each.get_state().numpy().tobytes())
+        else:
+            states.append(pickle.dumps(each._np_random if isinstance(each, Space) else each))
+    return states
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Running one block: many episodes side by side, and one policy call for all of them."""
 
+import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from operator import call
@@ -42,11 +43,13 @@ class Runner:
         self._blocks = 0
         self._recorder = recorder or Recorder(job)
         self._score = Scorer(job.plan)
-        self._waves = None
-        if JudgedWaves.plays(job, env):
-            self._waves = JudgedWaves(env, job, self._recorder, self._score)
         checks = [measure.check for measure in job.plan.measures]
         self._generators = find_generators((job.policy, job.perceive, checks))
+        self._waves = None
+        if JudgedWaves.plays(job, env):
+            may_draw = self._users_state or (job.policy.random and "torch" in sys.modules)
+            generators = self._generators if may_draw else None
+            self._waves = JudgedWaves(env, job, self._recorder, self._score, generators)
 
     def close(self) -> None:
         self._lanes.close()

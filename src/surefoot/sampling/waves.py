@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from itertools import count
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -23,6 +24,7 @@ from surefoot.sampling.arrays.expressions import SCALARS, agrees
 from surefoot.sampling.arrays.judged_wave import Judge, JudgedWave
 from surefoot.sampling.arrays.model_world import ModelWorld
 from surefoot.sampling.arrays.native_wave import MOST_CONDITIONS, NativeWave, records
+from surefoot.sampling.arrays.pure_functions import is_pure
 from surefoot.sampling.arrays.table_world import TableWorld, follows_its_table, is_stock_table
 from surefoot.sampling.checks.shared_state import users_state
 from surefoot.sampling.episode import Recorder
@@ -30,7 +32,7 @@ from surefoot.sampling.facts import Record
 from surefoot.sampling.job import Job
 from surefoot.sampling.native import has_native
 from surefoot.sampling.plan import Plan
-from surefoot.sampling.randomness import agent_generator
+from surefoot.sampling.randomness import agent_generator, states_of
 from surefoot.sampling.scoring import Scorer
 
 _STEPS_PER_WAVE = 1 << 19
@@ -38,7 +40,7 @@ _STEPS_PER_WAVE = 1 << 19
 _NUMBERS_PER_STEP = 1 << 16
 """In the observations of a model's wave."""
 _FEWEST = 5
-_LONG = 10_000
+_SHORT, _LONG = 1000, 10_000
 """Steps."""
 _IDLE = (gym.wrappers.TimeLimit, gym.wrappers.OrderEnforcing, gym.wrappers.PassiveEnvChecker)
 _STEPPING = ("reset", "step", "starts", "action_masks")
@@ -52,13 +54,18 @@ class WaveError(Exception):
 
 def in_waves_if_suited(job: Job, env: Env) -> Job:
     plan, limit = job.plan, time_limit(env) or math.inf
-    if not job.policy.batched or any(measure.check for measure in plan.measures):
+    if any(measure.check for measure in plan.measures):
         return job
     if _is_plain_model(job, env) or is_stock_table(env):
-        suited = _fits(plan, env) and (not is_stock_table(env) or _copies_follow_it(job, env))
+        suited = (
+            (job.policy.batched or is_pure(job.policy))
+            and _fits(plan, env)
+            and (not is_stock_table(env) or _copies_follow_it(job, env))
+        )
         return _in_judged_waves(job, env, limit) if suited else job
     suited = (
-        limit <= job.max_steps
+        job.policy.batched
+        and limit <= job.max_steps
         and not plan.starts
         and all(formula.size <= 2 * MOST_CONDITIONS for formula in plan.formulas)
         and not any(node.op == "var" for node in _nodes(plan))
@@ -93,9 +100,9 @@ def _in_judged_waves(job: Job, env: Any, limit: float) -> Job:
         getattr(env.action_space, "n", 0) // 8 + 1,
     )
     largest = int(min(max(_NUMBERS_PER_STEP // numbers, job.width), 8192))
-    # A user's agent may be slow, and a run should not take far more episodes than it needs.
-    smallest = job.smallest_wave if users_state(job.policy) else 1024
     longest = min(limit, job.max_steps, max([plan.steps_needed, *map(_reach, plan.formulas)]))
+    # Where episodes may be slow, a run should not play far more of them than it needs.
+    smallest = job.width if users_state(job.policy) else 256 if longest > _SHORT else 1024
     return replace(
         job, native=True, smallest_wave=smallest, largest_wave=largest, scouts=longest > _LONG
     )
@@ -151,9 +158,13 @@ class Scored(NamedTuple):
 class JudgedWaves:
     """The waves of a model or a table. What it keeps between them only saves time."""
 
-    def __init__(self, env: Env, job: Job, recorder: Recorder, scorer: Scorer) -> None:
+    def __init__(
+        self, env: Env, job: Job, recorder: Recorder, scorer: Scorer, generators: list[Any] | None
+    ) -> None:
+        """`generators` are the agent's own, or None if it has no code that could draw unasked."""
         self._env, self._job, self._recorder, self._scorer = env, job, recorder, scorer
         self._judge: Judge | None = None
+        self._generators = generators
         self.fewest = _FEWEST + min(sum(node.op == "read" for node in _nodes(job.plan)), 60)
         """For fewer episodes the plain loop is quicker, and more so for long properties."""
 
@@ -166,7 +177,8 @@ class JudgedWaves:
         with _any_fault():
             judge = self._judge = self._judge or Judge(self._job, self._world(), env.action_space)
             wave = JudgedWave(judge, seeds, self._recorder.follower(env, seeds))
-        _play(wave, self._job.policy, seeds, tick)
+        with self._without_shared_draws(tick) as watchful:
+            _play(wave, self._job.policy, seeds, watchful)
         with _any_fault(), np.errstate(all="ignore"):
             endings, last_obs = wave.endings, ()
             values = self._scorer.of_arrays(*judge.facts.read(endings))
@@ -174,6 +186,28 @@ class JudgedWaves:
             if endings.ended.all() and all((each == each[0]).all() for each in outcomes):
                 last_obs = judge.world.observe(np.unique(wave.last_states, axis=0))
             return Scored(*outcomes, last_obs)
+
+    @contextmanager
+    def _without_shared_draws(self, on_tick: Tick) -> Iterator[Tick]:
+        """An agent that draws from a generator of its own does so in another order in a wave.
+
+        A block that came to the plain loop because of how it went would then be drawn anew, which
+        is a bias. So such an agent's blocks all go there.
+        """
+        if (generators := self._generators) is None:
+            yield on_tick
+            return
+        before, steps = states_of(generators), count(1)
+
+        # The watchdog knows it by this name, and does not take it for a step.
+        def tick() -> None:
+            on_tick()
+            if next(steps).bit_count() == 1 and states_of(generators) != before:
+                raise WaveError
+
+        yield tick
+        if states_of(generators) != before:
+            raise WaveError
 
     def _world(self) -> ModelWorld | TableWorld:
         env = self._env

@@ -29,7 +29,7 @@ class _Stack(NamedTuple):
     """[change, row], in range where the branch can be taken."""
     owner: NDArray[np.intp]
     """[change]: its branch."""
-    index: NDArray[np.intp]
+    variable: NDArray[np.intp]
     """[change]: its variable."""
 
 
@@ -39,7 +39,7 @@ def stacked_ways(call: Call, branches: Sequence[Branch]) -> list[Way] | None:
     if len(states) > _MOST_STATES or len(branches) < 3 or not (stack := _stack(call, branches)):
         return None
     successors = states[:, None].repeat(len(branches), axis=1)
-    if len(index := stack.index):
+    if len(index := stack.variable):
         word, shift = packing.word[index], packing.shift[index, None]
         flips = (stack.values - packing.low[index, None]).view(np.uint64) << shift
         flips ^= states.T[word]
@@ -73,7 +73,7 @@ def drawn_branch(call: Call, branches: Sequence[Branch], draws: NDArray[Any]) ->
         chosen = picked(ends.T, draws)
 
     def of_chosen(table: NDArray[Any]) -> NDArray[Any]:
-        return table[chosen, rows if table.shape[1] > 1 else 0]
+        return table[chosen, rows if table.shape[1] > 1 else 0]  # type: ignore[no-any-return]
 
     successor = call.states.copy()
     words, firsts = successor.ravel(), stack.owner.searchsorted(np.arange(len(branches) + 1))
@@ -81,7 +81,7 @@ def drawn_branch(call: Call, branches: Sequence[Branch], draws: NDArray[Any]) ->
     for _ in range(np.diff(firsts).max()):
         if not (left := change < end).all():
             changing, change, end = changing[left], change[left], end[left]
-        index = stack.index.take(change)
+        index = stack.variable.take(change)
         at, shift = changing * packing.words + packing.word.take(index), packing.shift.take(index)
         field = (stack.values[change, changing] - packing.low.take(index)).view(np.uint64)
         words[at] = words.take(at) & ~(packing.mask.take(index) << shift) | field << shift

@@ -73,7 +73,9 @@ class JudgedWave:
             at = At(self._states, self._reward, False, False, actions, step)
             judge.formulas.advance(self._marks, at)
         if step >= judge.last_step:
-            leaving = self._decided() if step < judge.max_steps else np.ones(len(actions), np.bool_)
+            leaving = self._marks.max(axis=0, initial=HOLDS) <= HOLDS
+            if step >= judge.max_steps:
+                leaving[:] = True
             if followed is not None:
                 leaving[followed] = False
             if len(gone := leaving.nonzero()[0]):
@@ -81,13 +83,6 @@ class JudgedWave:
                 if not len(actions):
                     return
         self._move(actions)
-
-    def _decided(self) -> NDArray[np.bool_]:
-        marks = self._marks
-        decided: NDArray[np.bool_] = (
-            marks[0] <= HOLDS if len(marks) == 1 else (marks <= HOLDS).all(axis=0)
-        )
-        return decided
 
     def _move(self, actions: NDArray[np.int64]) -> None:
         judge, endings = self._judge, self.endings

@@ -44,7 +44,7 @@ class ModelWorld:
         streams = stream_of(np.array(seeds, np.uint64))
         ahead, first = np.empty((0, len(seeds))), 0
 
-        def chance(rows: Rows, step: int) -> NDArray[np.float64]:
+        def chance(rows: Rows, step: int) -> Any:
             nonlocal ahead, first
             if step >= first + len(ahead):
                 count = min(max(1, _DRAWS_AT_ONCE // len(rows)), 64)

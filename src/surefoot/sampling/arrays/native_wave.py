@@ -70,8 +70,9 @@ class NativeWave:
             wave.terminated[ended], wave.truncated[ended] = terminated[ended], truncated[ended]
 
     def played(self) -> Wave:
-        (obs, actions, rewards, *rest), steps = self._wave, self._steps
-        return Wave(obs[: steps + 1], actions[: steps + 1], rewards[:steps], *rest)
+        wave, steps = self._wave, self._steps
+        obs, actions = wave.obs[: steps + 1], wave.actions[: steps + 1]
+        return wave._replace(obs=obs, actions=actions, rewards=wave.rewards[:steps])
 
 
 def records(wave: Wave, plan: Plan, recorder: Recorder) -> Iterator[Record]:

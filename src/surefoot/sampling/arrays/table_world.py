@@ -62,9 +62,10 @@ class TableWorld:
     variables = sys.maxsize
 
     def __init__(self, env: Env, read_state: Callable[[Any], Sequence[Any]] | None) -> None:
-        self._inner: Any = env.unwrapped
+        inner: Any = env.unwrapped
+        self._inner = inner
         self.limit, self._read_state = wrapped_limit(env), read_state
-        self._starts, self._count = np.cumsum(self._inner.initial_state_distrib), len(self._inner.P)
+        self._starts, self._count = np.cumsum(inner.initial_state_distrib), len(inner.P)
         self._moves = _ByState(self._moves_from, self._count)
         own_masks = getattr(self._inner, "action_mask", None)
         self._masks = own_masks and _ByState(own_masks, self._count, np.bool_)
