@@ -178,5 +178,5 @@ def test_layers_that_share_one_storage_count_each(tmp_path):
     torch = pytest.importorskip("torch")
     layers = dict.fromkeys((f"{i}.weight" for i in range(1100)), torch.zeros(500, 500))
     torch.save(layers, path := tmp_path / "a.pt", _use_new_zipfile_serialization=False)
-    with pytest.raises(AgentError, match="limit of 1024 MiB"):
+    with pytest.raises(AgentError, match="limit of 20,000,000"):
         load(path, outputs="values", activation="relu")

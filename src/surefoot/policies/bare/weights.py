@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from surefoot.core.errors import AgentError, UsageError, suggest
 from surefoot.policies.activations import ACTIVATIONS
-from surefoot.policies.archive import MAX_BYTES, read_within_limit, reading
+from surefoot.policies.archive import read_within_limit, reading
 from surefoot.policies.bare.module import ModuleNetwork
 from surefoot.policies.bare.network import BareNetwork, Chain
 from surefoot.policies.dense import DenseNetwork
@@ -20,6 +20,9 @@ from surefoot.policies.sb3.inert import Inert
 from surefoot.policies.sb3.tensors import NeedsRunning, StateDict, TorchFile
 
 SUFFIXES = (".pt", ".pth", ".chkpt", ".ckpt", ".cleanrl_model")
+
+MAX_SHARED = 20_000_000
+"""Numbers in a file that has fewer bytes, as when any number of layers share one storage."""
 
 _HOLDERS = ("state_dict", "model_state_dict", "model_weights")
 _NOT_ACTOR = re.compile(r"(critic|fc_logstd)\.")
@@ -78,7 +81,7 @@ class Weights(BareNetwork):
 
     def __init__(self, path: Path, tensors: StateDict, activation: str | None) -> None:
         self.path, self.what = path, str(path)
-        left = {name: tensors[name] for name in tensors if not _NOT_ACTOR.match(name)}
+        left = _actor_tensors(tensors, room := max(MAX_SHARED, path.stat().st_size))
         names = [name for name, each in left.items() if name.endswith("weight") and each.ndim == 2]
         pairs = [(left.pop(name).T, left.pop(name[:-6] + "bias", 0.0)) for name in names]
         scale, shift = left.pop("action_scale", None), left.pop("action_bias", 0.0)
@@ -89,15 +92,8 @@ class Weights(BareNetwork):
                 f"It holds '{min(left, default='')}', which is no part of a chain of dense layers. "
                 "Load it into its torch.nn.Module, and pass that as file.py:name."
             )
-        size = sum(weight.size for weight, _ in pairs)
-        # Any number of layers can share one storage in the file.
-        if 4 * size > MAX_BYTES:
-            raise AgentError(
-                f"Its layers are past the limit of {MAX_BYTES >> 20} MiB. Load it into its "
-                "torch.nn.Module, and pass that as file.py:name."
-            )
         between = _checked_activation(activation) if pairs[1:] else "identity"
-        self._chain = Chain(room=size + Chain.room)
+        self._chain = Chain(room=2 * room)
         for at, (weight, bias) in enumerate(pairs):
             if at:
                 self._chain.activate(between)
@@ -125,6 +121,19 @@ class Weights(BareNetwork):
 
     def last_operation(self, output: str) -> str | None:
         return "rescaling" if self._rescales else None
+
+
+def _actor_tensors(tensors: StateDict, room: int) -> dict[str, NDArray[Any]]:
+    found = {}
+    for name in tensors:
+        if not _NOT_ACTOR.match(name):
+            found[name] = tensors[name]
+            if (room := room - found[name].size) < 0:
+                raise AgentError(
+                    f"Its tensors unfold to more numbers than it has bytes, past the limit of "
+                    f"{MAX_SHARED:,}. Load it into its module, and pass that as file.py:name."
+                )
+    return found
 
 
 def _checked_activation(name: str | None) -> str:
