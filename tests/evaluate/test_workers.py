@@ -1,6 +1,8 @@
 """Runs that are long enough for workers to take over."""
 
 import os
+import subprocess
+import sys
 import threading
 import time
 from importlib.resources import files
@@ -66,11 +68,34 @@ def test_an_error_in_a_worker_arrives_with_its_seed():
 def test_a_worker_that_dies_is_an_error():
     here = os.getpid()
 
+    class Dying(gym.Wrapper):
+        def reset(self, *, seed=None, options=None):
+            # Small seeds are those of the trials before a worker's first block.
+            if os.getpid() != here and seed > 2:
+                os._exit(1)
+            return self.env.reset(seed=seed)
+
+    env = only_workers_finish(lambda: Dying(Coin()))
+    with pytest.raises(SurefootError, match="worker process died"):
+        surefoot.evaluate(env, "random", "return", episodes=10**6, workers=2, timeout=100)
+
+
+def test_workers_that_die_before_their_first_block_leave_the_run_here():
+    here = os.getpid()
+
     def agent(obs):
         return 0 if os.getpid() == here else os._exit(1)
 
-    with pytest.raises(SurefootError, match="worker process died"):
-        surefoot.evaluate(only_workers_finish(Coin), agent, "return", episodes=10**6, workers=2)
+    stopped = []
+
+    def stop_once_warned(progress):
+        if len(caught) and not stopped:
+            stopped.append(True)
+            raise KeyboardInterrupt
+
+    options = {"episodes": 10**6, "workers": 2, "timeout": 100, "on_progress": stop_once_warned}
+    with pytest.warns(UserWarning, match="one process.*die while they start") as caught:
+        assert surefoot.evaluate(only_workers_finish(Coin), agent, "return", **options).interrupted
 
 
 def test_an_agent_that_cannot_travel_runs_here():
@@ -82,6 +107,47 @@ def test_an_agent_that_cannot_travel_runs_here():
 
     with pytest.warns(UserWarning, match="one process"):
         (result,) = surefoot.evaluate(
-            only_workers_finish(Coin), agent, "return", episodes=200, workers=2
+            only_workers_finish(Coin), agent, "return", episodes=600, workers=2
         )
-    assert result.episodes == 200
+    assert result.episodes == 600
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forks")
+def test_forks_never_share_a_file_that_the_agent_reads(tmp_path):
+    (tmp_path / "reading.py").write_text(
+        "import time\n"
+        "FILE = open(__file__, 'rb', buffering=0)\n"
+        "def act(obs):\n"
+        "    FILE.seek(0)\n"
+        "    time.sleep(0.0005)\n"
+        "    return int(FILE.read(6) != b'import')\n"
+    )
+    script = (
+        "import reading, surefoot\n"
+        "(result,) = surefoot.evaluate(\n"
+        "    'FrozenLake-v1', reading.act, 'highest(action)', episodes=200, workers=3\n"
+        ")\n"
+        "assert result.value == 0\n"
+    )
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forks")
+def test_a_network_whose_threads_have_run_is_played_in_forks():
+    pytest.importorskip("torch")
+    script = """
+import os, psutil, surefoot, torch
+torch.set_num_threads(2)
+torch.ones(999, 999) @ torch.ones(999, 999)
+layers = torch.nn.Linear(6, 512), torch.nn.Linear(512, 512), torch.nn.Linear(512, 3)
+own, forks = psutil.Process(), set()
+def look(_):
+    forks.update(each.pid for each in own.children() if each.cmdline() == own.cmdline())
+def run(workers):
+    return surefoot.evaluate(
+        "Acrobot-v1", torch.nn.Sequential(*layers), "last(obs[4])", outputs="values", seed=1,
+        episodes=256, workers=workers, on_progress=look, env_args={"max_episode_steps": 99},
+    )
+assert run(2) == run(1) and len(forks) == 2 and torch.get_num_threads() == 2
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -102,7 +102,7 @@ import psutil, time, surefoot
 from surefoot.sampling.places import ownership, serving, workers
 ownership.claim_process()
 workers.usable_cores, workers.free_memory = lambda: 4, lambda: 100 * 2**30
-serving._memory_needed = lambda player: 25 * 2**30
+serving._memory_needed = lambda *_: 25 * 2**30
 since = []
 def look(progress):
     count = sum(x.cmdline() == psutil.Process().cmdline() for x in psutil.Process().children())

@@ -5,6 +5,7 @@ import pickle
 import shutil
 import signal
 import socket
+import subprocess
 import sys
 from importlib.resources import files
 from importlib.util import find_spec
@@ -200,3 +201,22 @@ def test_only_what_is_named_is_shipped_and_nothing_private(tmp_path, monkeypatch
     cargo = shipping.cargo_for([pickle.dumps([*named, *wide])])
     assert sorted(cargo.files) == [tmp_path / name for name in sent]
     assert cargo.left == [tmp_path / "large.bin"]
+
+
+def test_what_a_script_changed_in_its_modules_reaches_the_nodes(cluster, tmp_path):
+    (tmp_path / "paying.py").write_text(
+        "import gymnasium as gym\nRARE = 0\n"
+        "def make():\n"
+        "    env = gym.make('FrozenLake-v1')\n"
+        "    return gym.wrappers.TransformReward(env, lambda reward: reward * RARE)\n"
+    )
+    script = (
+        "import paying, surefoot\npaying.RARE = 100\n"
+        "def run(**place):\n"
+        "    place |= dict(episodes=999, seed=1)\n"
+        "    return surefoot.evaluate(paying.make, 'random', 'return', **place)\n"
+        f"there = run(ray='{cluster.address}')\n"
+        "assert there == run(workers=1) and there[0].value > 0\n"
+    )
+    variables = os.environ | cluster.variables
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=variables, check=True)

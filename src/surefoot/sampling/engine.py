@@ -161,7 +161,12 @@ class Run:
         tally, folder = self._tally, self._folder
         tasks = (Task(agent, span) for span in spans for agent in tuple(tally.active))
         played = map_blocks(
-            self._jobs, tasks, self._place, self._tick, lambda task: task.agent in tally.active
+            self._jobs,
+            tasks,
+            self._place,
+            self._tick,
+            lambda task: task.agent in tally.active,
+            self._schedule.episodes,
         )
         blocks: dict[int, Block] = {}
         with closing(played), self._naming_agent(lambda: tally.active[len(blocks)]):

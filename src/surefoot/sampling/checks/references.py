@@ -2,9 +2,11 @@
 
 import gc
 import sys
+import sysconfig
 from collections.abc import Iterator, Sequence
 from functools import partial
 from logging import Logger
+from pathlib import Path
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -20,9 +22,9 @@ _LARGE_CONTAINER = 256
 _PLAIN = (str, int, float, type(None), np.generic, np.dtype, frozenset, Node, Place, Variable)
 _CONTAINERS = (dict, list, tuple)
 _OPAQUE = (ModuleType, np.ndarray, set, Logger)
-_LIBRARIES = {"gymnasium", "numpy", "scipy", "stable_baselines3", "surefoot", "torch"}
-_LIBRARIES |= {"ale_py", "Box2D", "cloudpickle", "minigrid", "mujoco", "numba", "sb3_contrib"}
-_LIBRARIES |= sys.stdlib_module_names
+LIBRARIES = {"gymnasium", "numpy", "scipy", "stable_baselines3", "surefoot", "torch"}
+LIBRARIES |= {"ale_py", "Box2D", "cloudpickle", "minigrid", "mujoco", "numba", "sb3_contrib"}
+LIBRARIES |= sys.stdlib_module_names
 
 
 def reachable(root: object) -> Iterator[Any]:
@@ -85,9 +87,16 @@ def is_users(item: Any) -> bool:
     return not _from_library(item if isinstance(item, (FunctionType, type)) else type(item))
 
 
+def is_installed(path: Path) -> bool:
+    """Whether the path lies in Python itself, in an installed package or in Surefoot."""
+    homes = (Path(sysconfig.get_path("stdlib")), Path(__file__).parents[2])
+    installed = {"site-packages", "dist-packages"}.intersection(path.parts)
+    return bool(installed) or any(map(path.is_relative_to, homes))
+
+
 def _from_library(item: Any) -> bool:
     # Types that SWIG makes, as for Box2D, have no module.
-    return str(getattr(item, "__module__", "builtins")).partition(".")[0] in _LIBRARIES
+    return str(getattr(item, "__module__", "builtins")).partition(".")[0] in LIBRARIES
 
 
 def _named_by(function: FunctionType) -> list[Any]:
@@ -102,6 +111,6 @@ def _named_by(function: FunctionType) -> list[Any]:
     modules = [
         vars(module)
         for module in named
-        if isinstance(module, ModuleType) and module.__name__.partition(".")[0] not in _LIBRARIES
+        if isinstance(module, ModuleType) and module.__name__.partition(".")[0] not in LIBRARIES
     ]
     return named + [module[name] for module in modules for name in names if name in module]

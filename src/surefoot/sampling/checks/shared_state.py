@@ -21,6 +21,8 @@ from surefoot.sampling.randomness import find_generators, reseed
 
 _STEPS = 60
 _LARGE_ARRAY = 100_000
+_Ask = Callable[[Any, dict[str, Any], int], Any]
+"""Is given an observation, its info and its step number."""
 
 
 class Fingerprint:
@@ -92,35 +94,48 @@ def _remembers(lanes: Lanes, policy: Policy, perceive: Perceive | None) -> bool:
     if state and perceive:
         try_out(lanes, "perceive", perceive, partial(perceive_at, perceive))
     if state and policy.batched:
-        rngs = [np.random.default_rng(0)]
-        envs, _ = lanes.open(1)
-
-        def ask(obs: Any, info: dict[str, Any], step: int) -> Any:
-            read_masks = mask_reader(envs, [info]) if policy.takes_masks else None
-            masks = read_masks([0]) if read_masks else None
-            return policy.act([obs], masks, [None], [step], rngs)[0][0]
-
-        try_out(lanes, "The agent", (policy, rngs), ask)
+        try_out(lanes, "The agent", *_questioner(lanes, policy))
     return hasattr(perceive, "reset") or state.changed()
 
 
-def try_out(
-    lanes: Lanes, name: str, owner: Any, ask: Callable[[Any, dict[str, Any], int], Any]
-) -> list[Any]:
+def _questioner(lanes: Lanes, policy: Policy) -> tuple[Any, _Ask]:
+    """What holds the agent's generators, and a way to ask for its action."""
+    rngs = [np.random.default_rng(0)]
+    envs, _ = lanes.open(1)
+
+    def ask(obs: Any, info: dict[str, Any], step: int) -> Any:
+        read_masks = mask_reader(envs, [info]) if policy.takes_masks else None
+        masks = read_masks([0]) if read_masks else None
+        return policy.act([obs], masks, [None], [step], rngs)[0][0]
+
+    return (policy, rngs), ask
+
+
+def glimpse(lanes: Lanes, policy: Policy) -> Any:
+    """A few random steps, and what an agent of the user's would have done at each."""
+    if not users_state(policy):
+        return trace(lanes, 0, seed=1)
+    owner, ask = _questioner(lanes, policy)
+    return _answers(lanes, find_generators(owner), ask, seed=1)
+
+
+def _answers(
+    lanes: Lanes, generators: list[Any], ask: _Ask, seed: int
+) -> tuple[list[Any] | None, list[Any]]:
+    answers = []
+
+    def look(obs: Any, info: dict[str, Any], step: int) -> None:
+        if step == 0:
+            reseed(generators, seed)
+        answer = ask(obs, info, step)
+        answers.append(None if answer is ABSENT else copy(answer))
+
+    return trace(lanes, 0, seed, look), answers
+
+
+def try_out(lanes: Lanes, name: str, owner: Any, ask: _Ask) -> list[Any]:
     """Its answers in the first steps of an episode. They must not change after another episode."""
-    state, generators = users_state(owner), find_generators(owner)
-
-    def play(seed: int) -> tuple[list[Any] | None, list[Any]]:
-        answers = []
-
-        def look(obs: Any, info: dict[str, Any], step: int) -> None:
-            if step == 0:
-                reseed(generators, seed)
-            answer = ask(obs, info, step)
-            answers.append(None if answer is ABSENT else copy(answer))
-
-        return trace(lanes, 0, seed, look), answers
-
+    state, play = users_state(owner), partial(_answers, lanes, find_generators(owner), ask)
     (episode, answers), _, (again, later) = map(play, (1, 2, 1))
     if state.changed() and same(episode, again) and not same(answers, later):
         raise UsageError(

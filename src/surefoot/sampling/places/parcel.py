@@ -8,7 +8,7 @@ import sys
 import tempfile
 import warnings
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import Any
@@ -16,15 +16,18 @@ from typing import Any
 import cloudpickle
 
 from surefoot.sampling.job import Job
-from surefoot.sampling.places.packing import pack
+from surefoot.sampling.places.packing import Luggage
 from surefoot.sampling.places.shipping import MOST_BYTES, MOST_FILES, Cargo, cargo_for
 
-_INDEX = "jobs"
+_INDEX, _FILES = "jobs", "files"
 
 
 def parcel_of(jobs: Sequence[Job]) -> bytes:
     """Raises whatever pickling the jobs raises."""
-    plain = pack(jobs, _Writer(Cargo()).dumps)
+    with closing(jobs[0].lanes()) as lanes:
+        luggage = Luggage(jobs, lanes)
+        luggage.try_out()
+    plain = luggage.pack(_Writer(Cargo()).dumps)
     cargo = cargo_for([plain.jobs, *plain.specs.values()])
     if cargo.left:
         warnings.warn(
@@ -33,7 +36,8 @@ def parcel_of(jobs: Sequence[Job]) -> bytes:
             "them at the same paths.",
             stacklevel=1,
         )
-    index = pack(jobs, _Writer(cargo).dumps), _inner(Path.cwd()), [*map(_inner, cargo.import_paths)]
+    packed = luggage.pack(_Writer(cargo).dumps)
+    index = packed, _inner(Path.cwd()), [*map(_inner, cargo.import_paths)]
     files = {_inner(path): content for path, content in cargo.files.items()}
     links = {_inner(path): str(path) for path in cargo.left}
     folders = [*map(_inner, (Path.cwd(), *cargo.folders))]
@@ -72,13 +76,15 @@ class Unpacked:
         packed, working, import_paths = pickle.loads((self.folder / _INDEX).read_bytes())
         os.chdir(self.folder / working)
         sys.path[:0] = [str(self.folder / each) for each in import_paths]
-        jobs: Sequence[Job] = packed(lambda data: _Reader(data, self.folder).load())
+        jobs: Sequence[Job] = packed(
+            lambda data: _Reader(data, self.folder).load(), str(self.folder / _FILES)
+        )
         return jobs
 
 
 def _inner(path: PurePath) -> str:
     """Where its copy lies. Folders keep their places, so `../maps` still leads there."""
-    return "/".join(("files", *path.parts[1:]))
+    return "/".join((_FILES, *path.parts[1:]))
 
 
 class _Writer:

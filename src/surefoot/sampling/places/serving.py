@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import math
 import os
 import pickle
 import signal
@@ -17,6 +18,7 @@ from types import FrameType
 from typing import Any, NamedTuple
 
 from surefoot.core.block import Task
+from surefoot.core.capacity import own_memory
 from surefoot.core.errors import SurefootError, describe
 from surefoot.sampling.interrupts import SIGNALS
 from surefoot.sampling.job import Job
@@ -26,6 +28,8 @@ from surefoot.sampling.places.player import Player, narrowed, one_by_one
 
 UNKNOWN, SEVERAL = -1, -2
 _PR_SET_PDEATHSIG = 1
+_INHERITED = 2**29
+"""Bytes that a fork may come to copy. The rest, such as a replay buffer, stays shared."""
 
 
 class Pulse(ctypes.Structure):
@@ -67,6 +71,11 @@ def serve(
     measure: bool,
 ) -> None:
     """Without `jobs`, it asks for a function that loads them. A fork measures only if told to."""
+    # A fork must not finalise its parent's garbage, which may have files to flush or delete.
+    gc.freeze()
+    if torch := sys.modules.get("torch"):
+        # It would wait for ever for threads that only the parent has.
+        torch.set_num_threads(1)
     _leave_signals_to(parent)
     watched = pulse, parent, threading.get_ident(), look_every(step_timeout)
     threading.Thread(target=_beat, args=watched, daemon=True).start()
@@ -116,7 +125,7 @@ def _lives(parent: int) -> bool:
 def _greet(pipe: Connection, jobs: Sequence[Job] | None, measure: bool) -> Player | None:
     if jobs is not None:
         player = Player(jobs)
-        greeting = Greeting(memory=_memory_needed(player) if measure else 0)
+        greeting = Greeting(memory=_memory_needed(player, _INHERITED) if measure else 0)
     else:
         pipe.send(None)
         load: Callable[[], Sequence[Job]] = pipe.recv()
@@ -134,15 +143,13 @@ def _greet(pipe: Connection, jobs: Sequence[Job] | None, measure: bool) -> Playe
     return player
 
 
-def _memory_needed(player: Player) -> int:
+def _memory_needed(player: Player, most_inherited: float = math.inf) -> int:
     """Once all copies of the environment are made, judging by the second."""
-    import psutil
-
+    shared = max(own_memory() - most_inherited, 0)
     lanes, _ = player.set_up(0)
-    process = psutil.Process()
-    before = process.memory_info().rss
+    before = own_memory()
     lanes.open(min(2, lanes.most))
-    return int(before + max(process.memory_info().rss - before, 0) * (lanes.most - 1))
+    return int(before - shared + max(own_memory() - before, 0) * (lanes.most - 1))
 
 
 def _outcome(player: Player, pulse: Pulse, task: Task, mode: Mode) -> Outcome | None:

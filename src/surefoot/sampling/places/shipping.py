@@ -9,13 +9,14 @@ import os
 import pickletools
 import re
 import sys
-import sysconfig
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatch
 from importlib.machinery import all_suffixes
 from pathlib import Path
+
+from surefoot.sampling.checks.references import is_installed
 
 MOST_BYTES = 256 * 2**20
 MOST_FILES = 10_000
@@ -55,7 +56,7 @@ def cargo_for(pickles: Iterable[bytes]) -> Cargo:
 class _Search:
     def __init__(self) -> None:
         self._cargo, self._bytes = Cargo(), 0
-        self._roots = [path for path in map(_absolute, sys.path) if not _is_library(path)]
+        self._roots = [path for path in map(_absolute, sys.path) if not is_installed(path)]
         self._modules = _users_modules(self._roots)
         self._bases = [Path.cwd()]
         """What relative paths are tried against."""
@@ -110,7 +111,7 @@ class _Search:
             return
         with suppress(OSError, ValueError):
             own = next(x for x in (Path.cwd(), *self._roots, *path.parents) if x in path.parents)
-            if _is_library(path) or any(map(_is_private, (path, *_between(own, path)))):
+            if is_installed(path) or any(map(_is_private, (path, *_between(own, path)))):
                 return
             if path.is_file():
                 self._load(path, [path])
@@ -143,12 +144,6 @@ def _absolute(path: str | Path) -> Path:
 
 def _between(top: Path, path: Path) -> list[Path]:
     return [each for each in path.parents if top in each.parents]
-
-
-def _is_library(path: Path) -> bool:
-    homes = (Path(sysconfig.get_path("stdlib")), Path(__file__).parents[2])
-    installed = {"site-packages", "dist-packages"}.intersection(path.parts)
-    return bool(installed) or any(map(path.is_relative_to, homes))
 
 
 def _is_private(path: Path) -> bool:
@@ -192,7 +187,7 @@ def _users_modules(roots: list[Path]) -> dict[str, Path]:
         for name, path in found.items()
         if name not in sys.stdlib_module_names
         and name == path.name.partition(".")[0] != "__main__"
-        and not (_is_library(path) or _is_private(path))
+        and not (is_installed(path) or _is_private(path))
     }
 
 

@@ -127,16 +127,31 @@ def end(workers: Sequence[Worker], *, patiently: bool = True) -> None:
             worker.pipe.close()
 
 
-def fork(step_timeout: float, jobs: Sequence[Job], measure: bool) -> Worker | None:
-    """None unless that is safe: a fork lacks other threads, and any locks they hold stay shut."""
+def can_fork() -> bool:
+    """A fork lacks other threads, so any locks they hold stay shut. Nor can it use a GPU."""
+    torch = sys.modules.get("torch")
+    return (
+        sys.platform == "linux"
+        and threading.active_count() == 1
+        and not (torch and torch.cuda.is_initialized())
+    )
+
+
+def fork(
+    step_timeout: float, jobs: Sequence[Job], *, measure: bool, contained: bool
+) -> Worker | None:
+    """None unless that is safe. Jobs that are `contained` need no library's own threads."""
     threads = Path("/proc/self/task")
-    if sys.platform != "linux" or threading.active_count() > 1 or not threads.is_dir():
+    if not can_fork() or not threads.is_dir():
         return None
     try:
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        with warnings.catch_warnings(action="ignore"):
             worker = Worker(step_timeout, jobs, measure)
-    except OSError:
+    # The assertion is for a daemon process, which may have no children.
+    except (OSError, AssertionError):
         return None
+    if contained:
+        return worker
     # Counted afterwards, since BLAS ends its own threads for a fork, and they take a moment to go.
     for _ in range(5):
         if len(list(threads.iterdir())) == 1:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from heapq import heappop, heappush
 from multiprocessing.connection import wait
 
@@ -11,7 +11,6 @@ import psutil
 from surefoot.core.block import Task
 from surefoot.core.capacity import free_memory, own_memory, usable_cores
 from surefoot.core.errors import EnvError, describe
-from surefoot.sampling.checks.references import is_users, reachable
 from surefoot.sampling.interrupts import interrupts_deferred
 from surefoot.sampling.job import Job
 from surefoot.sampling.places.losses import Case, Loss, ending
@@ -25,11 +24,6 @@ _MOST_FALSE_STARTS = 8
 _MEMORY_SHARE = 0.8
 
 
-def _is_all_library(jobs: Sequence[Job]) -> bool:
-    with closing(jobs[0].lanes()) as lanes:
-        return not any(map(is_users, reachable((jobs, lanes.open(1)[0]))))
-
-
 class Workers:
     """A `Pool`. Without a `count` it has as many workers as cores and memory allow."""
 
@@ -37,6 +31,7 @@ class Workers:
         self._seed, self._step_timeout, self._asked = seed, step_timeout, count
         self._workers: list[Worker] = []
         self._count = 1
+        self._pack: Callable[[], Loader] | None = None
         self._load: Loader | None = None
         self._own_jobs: Sequence[Job] | None = None
         self._all_may_fork = False
@@ -66,26 +61,27 @@ class Workers:
             self._all_may_fork and self._asked is None and not (self._memory or self._false_starts)
         )
 
+    def allow_forks(self) -> None:
+        """For jobs that hold nothing that two forks would use at once. Any may have one fork."""
+        self._all_may_fork = True
+
     def fork(self, jobs: Sequence[Job]) -> bool:
-        """Tries for a first worker that needs no time to start."""
+        """Tries for a worker that needs no time to start."""
+        measure, contained = self._awaits_measure, self._all_may_fork
         with interrupts_deferred():
-            if worker := fork(self._step_timeout, jobs, self._awaits_measure):
+            if worker := fork(self._step_timeout, jobs, measure=measure, contained=contained):
                 self._workers.append(worker)
         self._own_jobs = jobs if worker else None
+        self._all_may_fork &= worker is not None
         return worker is not None
 
     def start(self, pack: Callable[[], Loader]) -> None:
         """Does not wait for the processes. None starts if this one samples on the only core."""
         # Until a worker has measured its need: twice this process, which holds the same things.
         self._count = self._room(2 * own_memory())
-        # Users' code may hold a file or a connection, which two forks would use at once.
-        self._all_may_fork = bool(self._own_jobs and _is_all_library(self._own_jobs))
         if self._asked is None and usable_cores() == 1 and self._own_jobs is None:
             return
-        try:
-            self._load = pack()
-        except Exception as error:
-            self.problem = describe(error)
+        self._pack = pack
         self._fill()
 
     def take(self, tasks: Iterator[Task]) -> None:
@@ -194,13 +190,14 @@ class Workers:
             forked = any(worker.forked for worker in self._workers)
             if self._own_jobs and (self._all_may_fork or not forked) and self.fork(self._own_jobs):
                 continue
-            if self._load is None or self.problem:
+            if self._pack is None or self.problem:
                 return
             try:
+                self._load = self._load or self._pack()
                 with interrupts_deferred():
                     self._workers.append(Worker(self._step_timeout))
-            # The assertion is for a daemon process, which may have no children.
-            except (OSError, AssertionError) as error:
+            # Whatever pickling raises, and a daemon process may have no children.
+            except Exception as error:
                 self.problem = describe(error)
 
     def _room(self, need: int) -> int:
