@@ -15,6 +15,8 @@ import surefoot
 COMMAND = [shutil.which("surefoot", path=Path(sys.executable).parent), "evaluate", "FrozenLake-v1"]
 COMMAND += ["--agent", "random", "-p", 'P=? [ F "goal" ]', "-p", "length", "--epsilon", "0.3"]
 COMMAND += ["--relative", "--seed", "7", "--json"]
+# In waves the run would be over after a handful of blocks.
+COMMAND += ["--copies", "64"]
 KILLS = 50
 
 
@@ -54,6 +56,7 @@ def test_fifty_kills_at_random_moments(tmp_path):
             epsilon=0.3,
             relative=True,
             seed=7,
+            copies=64,
             workers=1,
             out=copy,
             resume=True,

@@ -281,6 +281,8 @@ def test_an_agent_that_sat_out_a_part_of_a_race(tmp_path, killed):
     (tmp_path / "dice.prism").write_text(DICE)
     agents = {name: (lambda obs, name=name: name) for name in ("safe", "fair", "bold")}
     race = {"maximize": "P=? [ F s=1 ]", "require": "P<0.05 [ F s=2 ]", "epsilon": 0.05}
+    # Small blocks, since without its results a run knows only of whole blocks that were sat out.
+    race["copies"] = 64
     results = surefoot.compare("dice.prism", agents, **race, seed=2, workers=1, out="run")
     (_, end), *_ = results.standings[1].skipped
     values = surefoot.open_run("run").samples("fair")
