@@ -2,6 +2,7 @@
 
 import math
 import random
+import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -61,7 +62,7 @@ def same_as_plain(env, agent, texts, count=80, *, in_waves=True, may_fail=False,
     if isinstance(plain, str):
         assert may_fail and isinstance(waves, str), plain
     else:
-        assert in_waves is None or (len(played) <= 4) == in_waves
+        assert in_waves is None or (len(played) <= 8) == in_waves
         np.testing.assert_array_equal(waves[0], plain[0])
         assert waves[1] == plain[1]
     return waves
@@ -387,3 +388,14 @@ def test_what_changes_a_step_is_heeded():
 def test_workers_change_nothing():
     one, two = (episodes(juggler(), "random", "return", 40_000, workers=n)[0] for n in (1, 2))
     np.testing.assert_array_equal(one, two)
+
+
+def test_a_hang_in_a_wave_names_its_seed():
+    def step(state, _):
+        while (state.x == 90).any():
+            time.sleep(0.01)
+        return [Branch(0.5, x=state.x + 1), Branch(0.5)]
+
+    model = PythonModel({"x": (0, 2**30)}, {"x": 0}, step, horizon=900)
+    with pytest.raises(SurefootError, match=r"(?s)did not return.*the episode with seed"):
+        surefoot.evaluate(model, "random", "length", episodes=20, workers=1, step_timeout=0.5)

@@ -202,7 +202,7 @@ def test_the_commands_repeat_each_stage_of_a_resumed_run(page, tmp_path, monkeyp
 def test_a_run_that_an_error_ended_never_passes(page, tmp_path):
     asked = ['P>0.5 [ F "hole" ]', "length within [0, 40] +- 0.001"]
     with pytest.raises(surefoot.SurefootError, match="outside its range"):
-        surefoot.evaluate("FrozenLake-v1", "random", asked, seed=1, workers=1, out=tmp_path)
+        surefoot.evaluate("FrozenLake-v1", "random", asked, seed=1, copies=64, out=tmp_path)
     results = open_run(tmp_path).results
     assert [each.verdict for each in results] == ["holds", None]
     assert "An error ended the run Repeat the run" in page(tmp_path)
