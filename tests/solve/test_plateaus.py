@@ -30,7 +30,7 @@ def test_merging_never_lowers_a_value(seed, sign, flatness):
     system = System(
         Mdp(*starts, successor.ravel(), probability.ravel()), *map(np.ravel, (leak, constant))
     )
-    merged = merge_plateaus(system, x, flatness)
+    merged = merge_plateaus(system, x, flatness, 10)
     assume(merged)
     start = merged.follow(system.greedy(x), np.zeros(states))
     solver = PolicyIteration(merged.system, start, Effort(1e-7), 10**6, scipy=False)
@@ -53,6 +53,7 @@ def test_a_lake_with_few_holes(monkeypatch):
     monkeypatch.setattr(strategy, "solve_with_long_numbers", lambda *_: None)
     for large in (policy_iteration._LARGE, 0):
         monkeypatch.setattr(policy_iteration, "_LARGE", large)
+        monkeypatch.setattr(policy_iteration, "_WIDE_PLATEAU", 10)
         found = best_chance(40, 0)
         assert found.upper - found.lower < 1e-7
         assert found.lower - 1e-12 <= exact.value <= found.upper + 1e-12

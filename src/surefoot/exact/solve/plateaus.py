@@ -18,8 +18,6 @@ from surefoot.exact.solve.mdp import Indices, Mdp, Values
 from surefoot.exact.solve.system import System
 from surefoot.models.spans import offsets
 
-_FEWEST_STATES = 10
-
 
 @dataclass(frozen=True)
 class Merged:
@@ -40,12 +38,12 @@ class Merged:
         return self.system.made_to_leave(np.maximum(chosen, self.system.mdp.choice_start[:-1]))
 
 
-def merge_plateaus(system: System, x: Values, flatness: float) -> Merged | None:
-    """None if there is none to speak of, or if the moves that it would drop can earn something."""
+def merge_plateaus(system: System, x: Values, flatness: float, fewest: int) -> Merged | None:
+    """None if none has `fewest` states, or if the moves that would be dropped can earn."""
     if system.mixed or system.probing or system.constant[system.leak == 0].any():
         return None
     group = _plateaus(system, x, flatness)
-    if np.bincount(group).max() < _FEWEST_STATES:
+    if np.bincount(group).max() < fewest:
         return None
     merged = _merge(system, group)
     # Merging can close a cycle that has no way out, and a certificate cannot pass one.

@@ -19,6 +19,8 @@ _REFINEMENTS = 3
 _LARGE = 500_000
 # How flat a plateau is, as shares of the precision. Merging one adds a thousand times that or so.
 _FLATNESSES = (2e-5, 2e-7, 2e-3)
+# The states of one that is merged before a proof has failed, and after.
+_WIDE_PLATEAU, _LEAST_PLATEAU = 100, 10
 # Loading SciPy with less free memory can hang in its BLAS.
 _SCIPY_BYTES = 2**28
 
@@ -56,7 +58,7 @@ class PolicyIteration:
         if (direct := self._clearly_best(x)) is not None:
             yield direct
         if early:
-            yield from self._without_plateaus(x)
+            yield from self._without_plateaus(x, _WIDE_PLATEAU)
             x = self._optimise(system, policy, None)
         weight = system.weight(x)
         total, doubt = x, np.zeros(system.mdp.choices)
@@ -68,8 +70,8 @@ class PolicyIteration:
             yield from self._prove(Certificate(system, x, policy, wide), total)
         for refinement in range(_REFINEMENTS):
             yield from self._prove(Certificate(system, x, policy, margin, doubt), total)
-            if not (merged or large or refinement):
-                yield from self._without_plateaus(x)
+            if not (merged or refinement):
+                yield from self._without_plateaus(x, _LEAST_PLATEAU)
             gain, error = system.advantages(x)
             system = system.with_constant(gain)
             doubt += error
@@ -100,11 +102,11 @@ class PolicyIteration:
         own = factors.solve(certificate.padded.constant[policy])
         return x - own if certificate.holds(own, policy) else np.full(len(x), -np.inf)
 
-    def _without_plateaus(self, x: Values) -> Iterator[Bounds]:
+    def _without_plateaus(self, x: Values, fewest: int) -> Iterator[Bounds]:
         """What the policy earns, and from above what the best one earns with plateaus merged."""
         system, policy, effort = self._system, self._policy, self._effort
         for flatness in () if system.mdp.is_chain else _FLATNESSES:
-            merged = merge_plateaus(system, x, max(flatness * effort.precision, 1e-14))
+            merged = merge_plateaus(system, x, max(flatness * effort.precision, 1e-14), fewest)
             if merged is None:
                 return
             lower = self._earned(Certificate(system, x, policy, self._least_margin(x)), x)
