@@ -55,7 +55,7 @@ def test_trains_learn_to_arrive(tmp_path):
 def test_a_prism_file_says_who_its_members_are(tmp_path, reward, chance):
     model = walkers(tmp_path, comments="//AGENT1_CONFIGURATION:x\n//AGENT2_CONFIGURATION:y")
     out = tmp_path / "w.toml"
-    train_team(model, out=out, seed=0, steps=6000, settings=QUICK, reward=reward)
+    train_team(model, out=out, seed=0, steps=6000, params=QUICK, reward=reward)
     assert 'policy = "w1.npz"\nobserves = ["y"]\nactions = ["go", "wait"]' in out.read_text()
     assert surefoot.verify(model, out, ["P=? [ F x=2 & y=2 ]"])[0].value == pytest.approx(chance)
 
@@ -79,7 +79,7 @@ class Signals(gym.Env):
 def test_a_plain_environment(tmp_path, env):
     team = [Member(None, [0]), Member(None, [1])]
     settings = QUICK | {"epsilon": 0.5}
-    trained = train_team(env, out=tmp_path, team=team, seed=0, episodes=1200, settings=settings)
+    trained = train_team(env, out=tmp_path, team=team, seed=0, episodes=1200, params=settings)
     assert trained.episodes == 1200
     [result] = surefoot.evaluate(Signals, trained.path, ["return"], episodes=50, seed=0, workers=1)
     assert result.value == trained.mean_return == 2
@@ -87,7 +87,7 @@ def test_a_plain_environment(tmp_path, env):
 
 def test_a_seed_repeats_a_run(tmp_path):
     def weights(name, seed):
-        train_team(PHILOSOPHERS, out=tmp_path / name, seed=seed, steps=500, settings=QUICK)
+        train_team(PHILOSOPHERS, out=tmp_path / name, seed=seed, steps=500, params=QUICK)
         return np.load(tmp_path / name / "team0.npz")["array2"].tolist()
 
     assert weights("a", 1) == weights("b", 1) != weights("c", 2)

@@ -4,17 +4,13 @@ import math
 import numbers
 import warnings
 from dataclasses import replace
-from functools import wraps
-from os import PathLike, fspath
+from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, Unpack
-
-import gymnasium as gym
 
 from surefoot.api.loading.subject import Subject, SubjectOptions, load_subject
 from surefoot.core.errors import UsageError, suggest
 from surefoot.core.new_file import require_new
-from surefoot.core.user_code import load_object, names_file
 from surefoot.guard.shields.build import Order, build_shield
 from surefoot.guard.shields.costs import Kind, cut_off_note
 from surefoot.guard.shields.explicit import list_model, require_model
@@ -77,30 +73,13 @@ def load_shield(path: str | PathLike[str]) -> Shield:
 def load_shield_subject(env: Any, **options: Unpack[SubjectOptions]) -> Subject:
     if any(options.get(name) is not None for name in ("shield", "rules")):
         raise UsageError("A shield is made for the bare environment. Leave out shield and rules.")
-    subject = load_subject(_made_once(env), None, (), **options)
+    subject = load_subject(env, None, (), True, **options)
     if subject.guard is not None or any(map(is_guard, wrappers_of(subject.env))):
         raise UsageError("A shield is made for the bare environment. Leave out its present guard.")
     require_model(subject.env)
     if is_lake(subject.env):
         check_map(subject.env.unwrapped.desc, math.inf)  # type: ignore[attr-defined]
     return subject
-
-
-def _made_once(env: Any) -> Any:
-    """Loading calls a function twice, to see whether it makes copies. A shield needs none."""
-    if isinstance(env, str | PathLike) and names_file(fspath(env)):
-        env = load_object(fspath(env))
-    if not callable(env) or isinstance(env, gym.Env):
-        return env
-    made: list[Any] = []
-
-    @wraps(env, updated=())
-    def make(**arguments: Any) -> Any:
-        if not made:
-            made.append(env(**arguments))
-        return made[0]
-
-    return make
 
 
 def shield_of(

@@ -162,7 +162,7 @@ def _train_team(
         settings["max_length"] = budget.max_steps
     trained = train_team(
         env,
-        settings=settings,
+        params=settings,
         out=out,
         team=team,
         seed=seed,

@@ -55,7 +55,7 @@ def verify(
         raise UsageError("verify draws no open choices: it bounds them all. Ask for Pmin or Pmax.")
     if agent is None and (stray := [n for n in _OF_AN_AGENT if options.get(n)]):
         raise UsageError(f"--{stray[0]} is about an agent. Give one with --agent, or leave it out.")
-    subject = load_subject(env, agent, properties, **options)
+    subject = load_subject(env, agent, properties, True, **options)
     _check_outputs(subject, save_policy, export)
     setting, limits = setting_of(subject), Limits(max_states, timeout, on_progress)
     with ExitStack() as cleanup:

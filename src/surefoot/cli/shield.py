@@ -43,7 +43,7 @@ def shield(
         Path | None, option(metavar="DIR", help="Keep what was given to SPIN in this folder.")
     ] = None,
     out: Annotated[Path | None, option(metavar="FILE", help="Save the shield.")] = None,
-    picture: Annotated[
+    plot: Annotated[
         Path | None, option(metavar="FILE", help="Draw the allowed actions on the map.")
     ] = None,
     properties_file: Annotated[
@@ -73,8 +73,8 @@ def shield(
         )
     if out is not None:
         require_new(out)
-    if picture is not None:
-        require_picture(picture)
+    if plot is not None:
+        require_picture(plot)
     # A table is millions of small objects, none of them garbage.
     with no_collection():
         subject = load_shield_subject(env, properties_file=properties_file, **options)
@@ -90,15 +90,15 @@ def shield(
     if out is not None:
         made.save(out)
     typer.echo(dumps(made.to_dict(), allow_nan=False) if json else str(made))
-    if picture is not None:
+    if plot is not None:
         if made.needs_memory:
             raise UsageError(
                 "What this shield allows depends on the episode so far, so no map can show it. "
-                "Leave out --picture."
+                "Leave out --plot."
             )
         from surefoot.views.shield_map import draw_shield
 
-        draw_shield(made, subject.env, picture)
+        draw_shield(made, subject.env, plot)
 
 
 def _number(text: str) -> float | str:

@@ -74,8 +74,14 @@ class Subject:
 
 
 def load_subject(
-    env: Any, agent: Any, properties: Properties, **options: Unpack[SubjectOptions]
+    env: Any,
+    agent: Any,
+    properties: Properties,
+    once: bool = False,
+    /,
+    **options: Unpack[SubjectOptions],
 ) -> Subject:
+    """With `once` the environment is made a single time, for a verb that needs no copies."""
     if unknown := options.keys() - SubjectOptions.__annotations__.keys():
         name = min(unknown)
         raise UsageError(f"There is no option '{name}'. {suggest(name, _option_names())}")
@@ -100,7 +106,7 @@ def load_subject(
             options.get("open_choices", "error"),
         ),
     )
-    subject = _with_env(maker)
+    subject = _with_env(maker, once=once)
     if is_guard(subject.env):
         from surefoot.api.loading.shield_option import with_own_guard
 
@@ -191,7 +197,7 @@ def read_sheet(properties: Properties, file: str | PathLike[str] | None) -> Shee
     return sheet
 
 
-def _with_env(maker: EnvMaker) -> Subject:
+def _with_env(maker: EnvMaker, *, once: bool) -> Subject:
     bare: Any = replace(maker, time_limit=None, wrappers=())()
     vectors = bare if isinstance(bare, list | tuple) and bare else [bare]
     if any(map(is_vector, vectors)) or vectors[0] is not bare:
@@ -207,7 +213,7 @@ def _with_env(maker: EnvMaker) -> Subject:
             f"The environment is a {type(bare).__name__}. Give a Gymnasium id, a gymnasium.Env, "
             "a function that returns one, or a model."
         )
-    env = maker()
+    env = (replace(maker, base=lambda **_: bare) if once else maker)()
     # A function such as `lambda: env` makes no copies.
     if env.unwrapped is bare.unwrapped:
         return _subject(env)

@@ -60,20 +60,20 @@ def train_team(
     seed: int | None = None,
     steps: int | None = None,
     episodes: int | None = None,
-    settings: DqnSettings | Mapping[str, Any] | None = None,
+    params: DqnSettings | Mapping[str, Any] | None = None,
     on_progress: OnProgress | None = None,
     **options: Unpack[SubjectOptions],
 ) -> TrainedTeam:
     """Trains one Q-network for each member on the environment's reward.
 
-        train_team(env, *, out, team=None, seed=None, steps=None, episodes=None, settings=None,
+        train_team(env, *, out, team=None, seed=None, steps=None, episodes=None, params=None,
                    on_progress=None, **SubjectOptions) -> TrainedTeam
 
     `out` is a .toml file, or a folder for team.toml. The policies are written beside it.
     `team` is a team file or a list of `Member`s, of which only `observes`, `actions` and `name`
     are read. Without it the environment must say who its members are. Training stops at `steps`
     or `episodes`, whichever comes first, and with neither after 400,000 steps, or a benchmark's
-    own number. `settings` are the published ones, with the changes that a dict gives.
+    own number. `params` are the published settings, with the changes that a dict gives.
     """
     require_count("seed", seed, least=0)
     require_count("steps", steps)
@@ -108,7 +108,7 @@ def train_team(
     learned = learn(
         _arenas(subject),
         Layout([sight.view for sight in sights], seen, joint),
-        settings if isinstance(settings, DqnSettings) else _changed(usual_settings, settings or {}),
+        params if isinstance(params, DqnSettings) else _changed(usual_settings, params or {}),
         steps=steps or (None if episodes else usual_steps),
         episodes=episodes,
         limit=time_limit(subject.env),
