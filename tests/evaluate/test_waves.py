@@ -399,3 +399,20 @@ def test_a_hang_in_a_wave_names_its_seed():
     model = PythonModel({"x": (0, 2**30)}, {"x": 0}, step, horizon=900)
     with pytest.raises(SurefootError, match=r"(?s)did not return.*the episode with seed"):
         surefoot.evaluate(model, "random", "length", episodes=20, workers=1, step_timeout=0.5)
+
+
+def test_a_step_that_was_patched_in_its_class_is_what_plays(monkeypatch):
+    from gymnasium.envs.toy_text import FrozenLakeEnv
+
+    stock = FrozenLakeEnv.step
+
+    def step(self, action):
+        obs, reward, *rest = stock(self, action)
+        return obs, 7 * reward, *rest
+
+    def mean():
+        return surefoot.evaluate("FrozenLake-v1", "random", "return", episodes=999, seed=1)[0].value
+
+    before = mean()
+    monkeypatch.setattr(FrozenLakeEnv, "step", step)
+    assert mean() == pytest.approx(7 * before) and before > 0

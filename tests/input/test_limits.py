@@ -229,3 +229,19 @@ def test_a_long_name_is_not_repeated_in_full():
     with pytest.raises(surefoot.SurefootError, match="unknown name") as caught:
         value_of("a" * 99_999, [0, 1])
     assert len(str(caught.value)) < 999
+
+
+def test_sampling_has_no_limit_of_automaton_states(monkeypatch):
+    def run():
+        text = "P=? [ G (obs=0 => F[9,9] obs<9) ]"
+        return surefoot.evaluate("FrozenLake-v1", "random", text, episodes=300, seed=1)
+
+    roomy = run()
+    monkeypatch.setattr(monitor, "MAX_STATES", 16)
+    assert run() == roomy and 0 < roomy[0].value < 1
+
+
+@pytest.mark.parametrize("name", ["constants", "env_args"])
+def test_arguments_as_text_are_refused(name):
+    with pytest.raises(surefoot.SurefootError, match=f"{name} is 'N=4', but must be a dict"):
+        surefoot.verify("FrozenLake-v1", "random", 'F "goal"', **{name: "N=4"})

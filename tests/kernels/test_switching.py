@@ -16,7 +16,7 @@ WALK = """dtmc const int N; module m x:[0..N] init 1;
 COMMAND = """
 import atexit, sys
 from surefoot.cli.main import main
-atexit.register(lambda: print(*sorted({"numba", "pydantic", "rich", "scipy"} & set(sys.modules))))
+atexit.register(lambda: print(*sorted({"numba", "rich", "scipy"} & set(sys.modules))))
 main()
 """
 

@@ -7,8 +7,9 @@ from teams.team_kit import PHILOSOPHERS, TRAINS, walkers
 import surefoot
 from surefoot.api.teams.training import train_team
 from surefoot.policies.team import Member
+from surefoot.training.adam import Adam
 from surefoot.training.team_dqn import DqnSettings
-from surefoot.training.team_networks import Adam, Networks
+from surefoot.training.team_networks import Networks
 
 QUICK = {"hidden": (16,), "steps_per_update": 4, "learning_rate": 0.01, "trial_episodes": 16}
 

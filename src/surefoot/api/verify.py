@@ -169,7 +169,7 @@ def setting_of(subject: Subject) -> Setting:
 
 
 def _steps_of(guard: Guard) -> GuardSteps | None:
-    from surefoot.guard.shields.budget_value import BudgetSteps
+    from surefoot.guard.shields.budget_steps import BudgetSteps
     from surefoot.guard.shields.guards import BudgetGuard
 
     return BudgetSteps(guard) if type(guard) is BudgetGuard else None

@@ -1,18 +1,14 @@
 """The `surefoot` command."""
 
 import io
-import re
 import sys
 import traceback
 import warnings
-from enum import Enum
 from importlib import import_module
 from pathlib import Path
-from types import SimpleNamespace
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
-from typer.core import TyperCommand
 
 from surefoot.cli.answer import discard_earlier_junit
 from surefoot.core.errors import SurefootError
@@ -35,7 +31,6 @@ _COMMANDS = (
 )
 """Each is the function of that name, in the module of that name."""
 _EXPERIMENTS = ("pydsmc", "teams", "pruning", "envelope")
-_NUMBERS = {int: r"[0-9]{1,18}", float: r"[0-9]{1,18}(\.[0-9]+)?"}
 
 
 def application(first_word: str | None = None) -> typer.Typer:
@@ -69,32 +64,8 @@ def _add(group: typer.Typer, name: str, prefix: str = "", *, only_listed: bool =
     summary = (command.__doc__ or "").partition("\n")[0]
     # `compare` explains stray words itself: most are a pattern that the shell has expanded.
     settings = {"allow_extra_args": name == "compare"}
-    add = group.command(name, cls=_Command, short_help=summary, context_settings=settings)
+    add = group.command(name, short_help=summary, context_settings=settings)
     add((lambda: None) if only_listed else command)
-
-
-class _Command(TyperCommand):
-    """Newer Typers import pydantic to read any value, which is a fifth of a small job's time."""
-
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        for each in self.get_params(ctx):
-            if hasattr(each, "get_runtime_param"):
-                vars(each)["get_runtime_param"] = lambda: SimpleNamespace(coerce=_read)
-        return super().parse_args(ctx, args)
-
-
-def _read(value: Any, param: Any, ctx: Any) -> Any:
-    """Values that need no check. All else is left to Typer, and so is every error message."""
-    kind = param.type_descriptor.validation_annotation
-    if value is None or (kind in (str, int, float) and type(value) is kind):
-        return value
-    if kind == list[str] and isinstance(value, list | tuple):
-        return list(value)
-    if isinstance(value, Enum) and type(value) is kind:
-        return value
-    if kind in _NUMBERS and isinstance(value, str) and re.fullmatch(_NUMBERS[kind], value):
-        return kind(value)
-    return type(param).get_runtime_param(param).coerce(value, param=param, ctx=ctx)
 
 
 def _reproduce() -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from math import inf
+from types import FunctionType
 from typing import Any, Protocol, TypeAlias
 
 import gymnasium as gym
@@ -33,7 +34,16 @@ def _is_unchanged(env: Env, modules: tuple[str, ...]) -> bool:
         type(env.unwrapped).__module__.startswith(modules)
         and all(type(each) in _IDLE for each in wrappers)
         and not any(callable(x) for each in (*wrappers, env.unwrapped) for x in vars(each).values())
+        and not any(map(_is_patched, (*wrappers, env.unwrapped)))
         and env.unwrapped.render_mode != "human"
+    )
+
+
+def _is_patched(layer: Env) -> bool:
+    """Whether a method was replaced in its class. Globals tell, which `wraps` does not copy."""
+    methods = (each for each in vars(type(layer)).values() if isinstance(each, FunctionType))
+    return not all(
+        each.__globals__.get("__name__", "").startswith("gymnasium.") for each in methods
     )
 
 

@@ -87,7 +87,7 @@ class Panel:
         return move
 
     def _begin(self) -> None:
-        self.monitors = [Monitor(formula) for formula in self._formulas]
+        self.monitors = [Monitor(formula, forgetful=True) for formula in self._formulas]
         self.is_worn = False
         self._states: dict[tuple[int, ...], _State] = {}
         self._forget()

@@ -85,6 +85,9 @@ def load_subject(
     if unknown := options.keys() - SubjectOptions.__annotations__.keys():
         name = min(unknown)
         raise UsageError(f"There is no option '{name}'. {suggest(name, _option_names())}")
+    for name in ("constants", "env_args"):
+        if not isinstance(given := options.get(name) or {}, Mapping):
+            raise UsageError(f"{name} is {given!r}, but must be a dict such as {{'N': 4}}.")
     # First, since a typo should not wait for a simulator to start.
     sheet = read_sheet(properties, options.get("properties_file"))
     constants = options.get("constants") or {}

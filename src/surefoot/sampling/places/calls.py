@@ -4,8 +4,8 @@ import pickle
 from collections.abc import Callable, Generator, Sequence
 from typing import Any, TypeVar
 
+from surefoot.core.deferred_interrupts import interrupts_deferred
 from surefoot.core.errors import RunError, SurefootError
-from surefoot.sampling.interrupts import interrupts_deferred
 from surefoot.sampling.places.connection import connected, lost, remote, result_of
 from surefoot.sampling.places.order import POLL_SECONDS
 

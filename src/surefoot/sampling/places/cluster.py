@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from surefoot.core.block import Task
+from surefoot.core.deferred_interrupts import interrupts_deferred
 from surefoot.core.errors import RunError, UsageError, describe
-from surefoot.sampling.interrupts import interrupts_deferred
 from surefoot.sampling.job import Job
 from surefoot.sampling.places import node
 from surefoot.sampling.places.connection import connected, lost, remote, result_of

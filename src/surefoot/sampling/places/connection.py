@@ -10,8 +10,8 @@ from importlib import metadata
 from typing import Any
 from urllib.parse import urlsplit
 
+from surefoot.core.deferred_interrupts import interrupts_deferred
 from surefoot.core.errors import RunError, UsageError, describe, missing_package
-from surefoot.sampling.interrupts import interrupts_deferred
 
 RETRIES = 10
 """How often Ray runs a task again whose node or worker was lost."""

@@ -19,8 +19,8 @@ from typing import Any, NamedTuple
 
 from surefoot.core.block import Task
 from surefoot.core.capacity import own_memory
+from surefoot.core.deferred_interrupts import SIGNALS
 from surefoot.core.errors import SurefootError, describe
-from surefoot.sampling.interrupts import SIGNALS
 from surefoot.sampling.job import Job
 from surefoot.sampling.places.hangs import current_call, is_loop, look_every, seeds_in
 from surefoot.sampling.places.order import Outcome

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from surefoot.core.block import Task
-from surefoot.sampling.interrupts import SIGNALS
+from surefoot.core.deferred_interrupts import SIGNALS
 from surefoot.sampling.job import Job
 from surefoot.sampling.places.hangs import Patience
 from surefoot.sampling.places.losses import KILLED, Loss

@@ -10,8 +10,8 @@ import psutil
 
 from surefoot.core.block import Task
 from surefoot.core.capacity import free_memory, own_memory, usable_cores
+from surefoot.core.deferred_interrupts import interrupts_deferred
 from surefoot.core.errors import EnvError, describe
-from surefoot.sampling.interrupts import interrupts_deferred
 from surefoot.sampling.job import Job
 from surefoot.sampling.places.losses import Case, Loss, ending
 from surefoot.sampling.places.order import POLL_SECONDS, Outcome
