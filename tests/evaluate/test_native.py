@@ -3,7 +3,6 @@
 import gymnasium as gym
 import numpy as np
 import pytest
-from gymnasium.envs.classic_control import CartPoleEnv
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -35,8 +34,9 @@ class Wobbly:
 
 @pytest.fixture
 def plain_steps(monkeypatch):
-    steps, step = [], CartPoleEnv.step
-    monkeypatch.setattr(CartPoleEnv, "step", lambda *args: steps.append(1) or step(*args))
+    """Each checks its action once. A patch on the step itself would turn the native form off."""
+    steps, check = [], gym.spaces.Discrete.contains
+    monkeypatch.setattr(gym.spaces.Discrete, "contains", lambda *x: steps.append(1) or check(*x))
     return steps
 
 

@@ -1,9 +1,9 @@
 """Runs that are long enough for workers to take over."""
 
+import itertools
 import os
 import subprocess
 import sys
-import threading
 import time
 from importlib.resources import files
 
@@ -99,17 +99,16 @@ def test_workers_that_die_before_their_first_block_leave_the_run_here():
 
 
 def test_an_agent_that_cannot_travel_runs_here():
-    lock = threading.Lock()
+    zeros = (0 for _ in itertools.count())
 
     def agent(obs):
-        with lock:
-            return 0
+        return next(zeros)
 
     with pytest.warns(UserWarning, match="one process"):
         (result,) = surefoot.evaluate(
-            only_workers_finish(Coin), agent, "return", episodes=600, workers=2
+            only_workers_finish(Coin), agent, "return", episodes=2000, workers=2
         )
-    assert result.episodes == 600
+    assert result.episodes == 2000
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="forks")

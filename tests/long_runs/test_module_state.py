@@ -1,23 +1,31 @@
 """Workers play with what the user's modules hold now, and not with what an import gives."""
 
+import math
 import os
 import sys
 import threading
+from contextlib import suppress
 from importlib import import_module
+from pathlib import Path
 from textwrap import dedent
 
 import gymnasium as gym
+import numpy as np
 import pytest
 
 import surefoot
+from surefoot.sampling.places.carrying.carrier import Carrier
+from surefoot.sampling.randomness import episode_seeds
 
 CONFIG = """
 WIND = 0
 LATE = 0
+with open("imports.txt", "a") as file:
+    file.write("once")
 TABLE = {"gust": 0}
 """
 WORLD = """
-import os, random, time
+import enum, functools, os, random, time
 from dataclasses import dataclass
 import gymnasium as gym
 from . import config
@@ -32,6 +40,13 @@ class Settings:
     mass: float = 0
 
 SETTINGS = Settings()
+
+class Tile(enum.IntEnum):
+    LAVA = 12
+
+@functools.lru_cache
+def level(number):
+    return Settings(random.SystemRandom().randrange(10**6))
 
 def edited():
     return 1
@@ -65,6 +80,7 @@ class World(Base):
         info = dict(
             named=config.WIND, copied=WIND, table=self.described, late=value(), drawn=DRAWN,
             mass=SETTINGS.mass, own=self.own, inherited=self.inherited, patched=self.patched(),
+            tile=Tile.LAVA, cached=level(3).mass, by_text=getattr(config, "WI" + "ND".strip()),
             default=scaled(), edited=edited(), away=os.getpid() != HOME,
         )
         return 0, float(action), True, False, info
@@ -76,11 +92,9 @@ def value():
     return config.LATE
 """
 AGENT = """
-import threading
-
 class Brain:
-    def __init__(self, answer, lock=None):
-        self.answer, self.lock = answer, lock
+    def __init__(self, answer):
+        self.answer = answer
 
 BRAIN = Brain(0)
 
@@ -129,6 +143,7 @@ def change_everything(project):
     with open(world.__file__, "a") as file:  # noqa: PTH123
         file.write("def edited():\n    return 2\n")
     values = {"named": 1, "copied": 2, "table": 3, "late": 4, "mass": 5, "own": 6, "inherited": 7}
+    values |= {"tile": 12, "cached": world.level(3).mass, "by_text": 1}
     return values | {"patched": 8, "default": 19, "edited": 1, "drawn": world.DRAWN}
 
 
@@ -140,6 +155,7 @@ def assert_workers_agree(project, env, **options):
     )
     assert away.value > 0
     assert earned.value == 1
+    assert Path("imports.txt").read_text() == "once"
     assert dict(zip(expected, (each.value for each in results), strict=True)) == expected
 
 
@@ -164,10 +180,46 @@ def test_a_changed_constant_of_gymnasium_reaches_new_processes(no_forks, monkeyp
     assert run(2) == run(1)
 
 
-def test_what_cannot_be_carried_over_keeps_the_run_here(project, no_forks):
-    project.agent.BRAIN = project.agent.Brain(1, threading.Lock())
+def test_an_episode_that_needs_what_was_left_behind_brings_the_run_home(project, no_forks):
+    class Logged(gym.Wrapper):
+        def reset(self, *, seed=None, options=None):
+            # Rarely, and never in the trial steps.
+            if seed > 2 and seed % 300 == 0:
+                with suppress(Exception):
+                    log.write(f"{seed}\n")
+            return self.env.reset(seed=seed)
+
+    def run(workers):
+        options = {"episodes": 3000, "seed": 1, "workers": workers}
+        return surefoot.evaluate(lambda: Logged(make()), "random", "return", **options)
+
+    make, log = project.world.World, Path("log.txt").open("w")  # noqa: SIM115
+    with log, pytest.warns(UserWarning, match="one process.*uses a TextIOWrapper"):
+        there = run(2)
+    seeds = {str(seed) for seed in episode_seeds(1, 0, 3000) if seed % 300 == 0}
+    assert set(Path("log.txt").read_text().split()) == seeds != set()
+    project.world.HOME = None
+    assert there == run(1)
+
+
+def test_a_library_that_plays_otherwise_in_workers_keeps_the_run_here(
+    project, no_forks, monkeypatch
+):
+    monkeypatch.setattr(math, "tau", 1)
     with pytest.warns(UserWarning, match="one process.*does other things with the same seed"):
         (result,) = surefoot.evaluate(
-            project.world.World, project.agent.act, "return", episodes=3000, workers=2
+            project.world.World, lambda obs: int(math.tau == 1), "return", episodes=2000, workers=2
         )
     assert result.value == 1
+
+
+def test_a_key_that_no_code_reads_is_not_sent(project):
+    project.config.API_KEY, project.config.NAME = "hush-hush", "plain-text"
+    carried = Carrier(project.world.World, [], []).dumps(lambda _: None)
+    assert b"plain-text" in carried and b"hush-hush" not in carried
+
+
+def test_the_callers_generators_are_left_as_they_were():
+    mine, twin = np.random.default_rng(0), np.random.default_rng(0)
+    surefoot.evaluate("FrozenLake-v1", lambda obs: int(mine.integers(4)), "return", episodes=20)
+    assert mine.random() == twin.random()

@@ -18,7 +18,7 @@ from ray_cluster import RayCluster
 
 import surefoot
 from surefoot import SurefootError
-from surefoot.sampling.places import shipping
+from surefoot.sampling.places.carrying import shipping
 
 pytestmark = pytest.mark.skipif(
     sys.platform != "linux" or not find_spec("ray"), reason="needs Ray, and process groups"

@@ -7,8 +7,10 @@ draw the same numbers, and the episodes would not be independent.
 import pickle
 import random
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import partial
 from hashlib import shake_128
 from typing import Any
 
@@ -17,6 +19,8 @@ from gymnasium import Space
 from numpy.random.bit_generator import ISeedSequence
 
 from surefoot.sampling.checks.references import reachable
+
+_UNDO = ContextVar[dict[int, Callable[[], object]] | None]("undo", default=None)
 
 
 def episode_seeds(seed: int, first: int, count: int) -> list[int]:
@@ -63,7 +67,10 @@ def reseed(generators: Sequence[Any], *entropy: int) -> None:
     if torch := sys.modules.get("torch"):
         torch.default_generator.manual_seed(seeds[-1])
     for_spaces = np.random.default_rng(seeds[-1])
+    undo = _UNDO.get()
     for generator, seed in zip(generators, seeds, strict=False):
+        if undo is not None and id(generator) not in undo:
+            undo[id(generator)] = _way_back(generator)
         if isinstance(generator, np.random.Generator):
             bits, seeding = generator.bit_generator, _Hashed(seed, 0)
             bits.state = type(bits)(seeding).state  # type: ignore[arg-type]
@@ -74,6 +81,21 @@ def reseed(generators: Sequence[Any], *entropy: int) -> None:
             generator.manual_seed(seed)
         else:
             generator.seed(seed)
+
+
+def _way_back(generator: Any) -> Callable[[], object]:
+    """Puts it into its present state."""
+    if isinstance(generator, np.random.Generator):
+        return partial(_set_state, generator, generator.bit_generator.state)
+    if isinstance(generator, Space):
+        return partial(setattr, generator, "_np_random", generator._np_random)
+    if isinstance(generator, random.Random):
+        return partial(generator.setstate, generator.getstate())
+    return partial(generator.set_state, generator.get_state())
+
+
+def _set_state(generator: np.random.Generator, state: Any) -> None:
+    generator.bit_generator.state = state
 
 
 def states_of(generators: Sequence[Any]) -> list[Any]:
@@ -90,12 +112,17 @@ def states_of(generators: Sequence[Any]) -> list[Any]:
 
 @contextmanager
 def globals_restored() -> Iterator[None]:
-    """Leaves the caller's global generators as they were, so training around it is undisturbed."""
+    """Leaves global and reseeded generators as they were, so training around it is undisturbed."""
     torch = sys.modules.get("torch")
     states = np.random.get_state(), random.getstate(), torch and torch.get_rng_state()
+    outer, undo = _UNDO.get(), dict[int, Callable[[], object]]()
+    _UNDO.set(undo)
     try:
         yield
     finally:
+        _UNDO.set(outer)
+        for way_back in undo.values():
+            way_back()
         np.random.set_state(states[0])
         random.setstate(states[1])
         if torch:

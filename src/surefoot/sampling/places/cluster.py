@@ -16,10 +16,10 @@ from surefoot.core.deferred_interrupts import interrupts_deferred
 from surefoot.core.errors import RunError, UsageError, describe
 from surefoot.sampling.job import Job
 from surefoot.sampling.places import node
+from surefoot.sampling.places.carrying.parcel import parcel_of
 from surefoot.sampling.places.connection import connected, lost, remote, result_of
 from surefoot.sampling.places.losses import in_block
 from surefoot.sampling.places.order import Outcome
-from surefoot.sampling.places.parcel import parcel_of
 
 _SECONDS_PER_TASK = 0.3
 """Ray takes a few milliseconds for each."""

@@ -4,11 +4,12 @@ import time
 import warnings
 from collections.abc import Callable, Generator, Iterator
 from functools import cached_property
-from itertools import chain
+from itertools import chain, tee
 from math import inf
 from typing import TYPE_CHECKING
 
 from surefoot.core.block import Block, Task
+from surefoot.sampling.places.descriptors import Use, hazards
 from surefoot.sampling.places.hangs import hangs_noticed
 from surefoot.sampling.places.here import HandOverError, play_here
 from surefoot.sampling.places.order import POLL_SECONDS, in_order
@@ -17,7 +18,7 @@ from surefoot.sampling.places.player import Player
 from surefoot.sampling.randomness import globals_restored
 
 if TYPE_CHECKING:
-    from surefoot.sampling.places.packing import Luggage
+    from surefoot.sampling.places.carrying.luggage import Luggage
     from surefoot.sampling.places.workers import Workers
 
 _FIRST_LOOK = 0.02
@@ -42,6 +43,7 @@ class Local:
         self._to_come = inf
         """The episodes after the present block, for each one that has been played."""
         self._started = self._warned = False
+        self._hazards: set[Use] = set()
 
     @cached_property
     def _pool(self) -> "Workers":
@@ -51,7 +53,7 @@ class Local:
 
     @cached_property
     def _luggage(self) -> "Luggage":
-        from surefoot.sampling.places.packing import Luggage
+        from surefoot.sampling.places.carrying.luggage import Luggage
 
         return Luggage(self._jobs, self._player.set_up(0)[0])
 
@@ -59,11 +61,15 @@ class Local:
         self, tasks: Iterator[Task], wanted: _Wanted, end: int | None
     ) -> Iterator[tuple[Task, Block]]:
         left: Iterator[Task] | None = tasks
+        if OWN_PROCESS.get():
+            self._hazards = hazards()
         # A fork stands in for the command until other workers are ready, and may crash instead.
         if not (OWN_PROCESS.get() and self._pool.fork(self._jobs)):
             left = yield from self._until_workers_are_ready(tasks, wanted, end)
         if left is not None:
-            yield from in_order(self._pool, left, self._tick_waiting, wanted)
+            left = yield from self._on_workers(left, wanted)
+        if left is not None:
+            yield from self._here(left, wanted, self._tick)
 
     def close(self) -> None:
         if "_pool" in vars(self):
@@ -82,11 +88,10 @@ class Local:
             left = yield from self._for_a_while(left, wanted, end, _HEAD_START, _WORTH_FORKS)
             if left is None:
                 return None
-        if can_fork() and self._luggage.suits_forks:
-            self._pool.allow_forks()
-            if self._pool.fork(self._jobs):
-                self._start()
-                return left
+        self._hazards = hazards()
+        if can_fork() and self._allow_forks() and self._pool.fork(self._jobs):
+            self._start()
+            return left
         left = yield from self._for_a_while(left, wanted, end, _HEAD_START, _WORTH_PROCESSES)
         if left is None:
             return None
@@ -94,6 +99,25 @@ class Local:
             self._luggage.try_out()
         self._start()
         return (yield from self._here(left, wanted, self._tick_polling))
+
+    def _on_workers(self, tasks: Iterator[Task], wanted: _Wanted) -> _Played:
+        """Returns the tasks that are left, if the workers turn out to lack something."""
+        tasks, unplayed = tee(tasks)
+        try:
+            for task, block in in_order(self._pool, tasks, self._tick_waiting, wanted):
+                next(each for each in unplayed if each == task)
+                yield task, block
+        except HandOverError:
+            return unplayed
+        return None
+
+    def _allow_forks(self) -> bool:
+        """Users' code may hold a file or a connection, which two forks would use at once."""
+        luggage = self._luggage
+        allowed = luggage.is_sealed or not self._hazards
+        if allowed := allowed or (self._hazards == {Use.WRITTEN} and luggage.is_whole):
+            self._pool.allow_forks(sealed=luggage.is_sealed)
+        return allowed
 
     def _for_a_while(
         self, tasks: Iterator[Task], wanted: _Wanted, end: int | None, least: float, worth: float
@@ -140,12 +164,12 @@ class Local:
     def _tick_waiting(self) -> None:
         self._tick()
         gone = time.monotonic() - self._began if self._pool.alive else inf
-        if not self._started and gone >= 2 * _FIRST_LOOK:
-            if self._luggage.suits_forks:
-                self._pool.allow_forks()
-            if self._luggage.suits_forks or gone >= _HEAD_START:
-                self._start()
+        due = not self._started and gone >= 2 * _FIRST_LOOK
+        if due and (self._allow_forks() or gone >= _HEAD_START):
+            self._start()
         self._warn()
+        if self._pool.lacks and not self._pool.alive:
+            raise HandOverError
         self._pool.require_workers()
 
     def _start(self) -> None:

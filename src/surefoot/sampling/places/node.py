@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 
 from surefoot.core.block import Task
 from surefoot.core.errors import RunError
+from surefoot.sampling.places.carrying.parcel import Unpacked, unpack
 from surefoot.sampling.places.order import POLL_SECONDS, Outcome
-from surefoot.sampling.places.parcel import Unpacked, unpack
 from surefoot.sampling.places.workers import Workers
 
 _IDLE_SECONDS = 60

@@ -22,6 +22,8 @@ from surefoot.core.capacity import own_memory
 from surefoot.core.deferred_interrupts import SIGNALS
 from surefoot.core.errors import SurefootError, describe
 from surefoot.sampling.job import Job
+from surefoot.sampling.places.carrying.left_behind import missed
+from surefoot.sampling.places.descriptors import read_apart
 from surefoot.sampling.places.hangs import current_call, is_loop, look_every, seeds_in
 from surefoot.sampling.places.order import Outcome
 from surefoot.sampling.places.player import Player, narrowed, one_by_one
@@ -53,7 +55,7 @@ class Mode(Enum):
 
 class Greeting(NamedTuple):
     problem: str | None = None
-    """Why the jobs cannot be set up."""
+    """Why the jobs cannot be set up. It may also come later, in place of a block."""
     memory: int = 0
     """The bytes that the worker will need, or 0 if it has not measured that."""
 
@@ -83,7 +85,8 @@ def serve(
         if player := _greet(pipe, jobs, measure):
             try:
                 while order := pipe.recv():
-                    pipe.send(_outcome(player, pulse, *order))
+                    outcome = _outcome(player, pulse, *order)
+                    pipe.send(Greeting(missed[0]) if missed else outcome)
             finally:
                 with suppress(Exception):
                     player.close()
@@ -124,6 +127,7 @@ def _lives(parent: int) -> bool:
 
 def _greet(pipe: Connection, jobs: Sequence[Job] | None, measure: bool) -> Player | None:
     if jobs is not None:
+        read_apart()
         player = Player(jobs)
         greeting = Greeting(memory=_memory_needed(player, _INHERITED) if measure else 0)
     else:
@@ -134,7 +138,7 @@ def _greet(pipe: Connection, jobs: Sequence[Job] | None, measure: bool) -> Playe
             greeting = Greeting(memory=_memory_needed(player))
         except Exception as error:
             problem = str(error) if isinstance(error, SurefootError) else describe(error)
-            pipe.send(Greeting(problem))
+            pipe.send(Greeting(next(iter(missed), problem)))
             return None
     # Simulators written in Python make many short-lived objects, and few of them form cycles.
     gc.freeze()

@@ -137,10 +137,8 @@ def can_fork() -> bool:
     )
 
 
-def fork(
-    step_timeout: float, jobs: Sequence[Job], *, measure: bool, contained: bool
-) -> Worker | None:
-    """None unless that is safe. Jobs that are `contained` need no library's own threads."""
+def fork(step_timeout: float, jobs: Sequence[Job], *, measure: bool, sealed: bool) -> Worker | None:
+    """None unless that is safe. Jobs that are `sealed` need no library's own threads."""
     threads = Path("/proc/self/task")
     if not can_fork() or not threads.is_dir():
         return None
@@ -150,7 +148,7 @@ def fork(
     # The assertion is for a daemon process, which may have no children.
     except (OSError, AssertionError):
         return None
-    if contained:
+    if sealed:
         return worker
     # Counted afterwards, since BLAS ends its own threads for a fork, and they take a moment to go.
     for _ in range(5):

@@ -34,13 +34,15 @@ class Workers:
         self._pack: Callable[[], Loader] | None = None
         self._load: Loader | None = None
         self._own_jobs: Sequence[Job] | None = None
-        self._all_may_fork = False
+        self._all_may_fork = self._sealed = False
         self._memory = self._false_starts = 0
         self._cases: dict[Task, Case] = {}
         self._again: list[tuple[int, Task]] = []
         self._checked = time.monotonic()
         self.problem: str | None = None
         """Why no new process can have the jobs."""
+        self.lacks = False
+        """Whether that came out only when an episode asked for something that was not sent."""
 
     @property
     def slots(self) -> int:
@@ -61,15 +63,15 @@ class Workers:
             self._all_may_fork and self._asked is None and not (self._memory or self._false_starts)
         )
 
-    def allow_forks(self) -> None:
+    def allow_forks(self, *, sealed: bool) -> None:
         """For jobs that hold nothing that two forks would use at once. Any may have one fork."""
-        self._all_may_fork = True
+        self._all_may_fork, self._sealed = True, sealed
 
     def fork(self, jobs: Sequence[Job]) -> bool:
         """Tries for a worker that needs no time to start."""
-        measure, contained = self._awaits_measure, self._all_may_fork
+        measure, sealed = self._awaits_measure, self._sealed
         with interrupts_deferred():
-            if worker := fork(self._step_timeout, jobs, measure=measure, contained=contained):
+            if worker := fork(self._step_timeout, jobs, measure=measure, sealed=sealed):
                 self._workers.append(worker)
         self._own_jobs = jobs if worker else None
         self._all_may_fork &= worker is not None
@@ -99,9 +101,14 @@ class Workers:
         if check_all := time.monotonic() - self._checked >= POLL_SECONDS / 2:
             self._checked = time.monotonic()
         for worker in [each for each in self._workers if check_all or each.pipe in readable]:
+            if worker not in self._workers:
+                continue
             # Asked first, so that all it sent before it died is read.
             loss = worker.loss()
             for message in worker.messages():
+                if worker.ready and isinstance(message, Greeting):
+                    self._give_up(message.problem)
+                    break
                 if worker.ready:
                     outcomes.append(self._finish(worker.tasks.popleft(), message))
                     loss = loss if loss and loss.status is not None else None
@@ -155,6 +162,14 @@ class Workers:
             if greeting.memory and not self._memory:
                 self._memory = greeting.memory
                 self._count = self._room(self._memory)
+
+    def _give_up(self, problem: str | None) -> None:
+        """On new processes. A fork has all that this process has."""
+        self.problem, self.lacks = problem, True
+        for worker in [each for each in self._workers if not each.forked]:
+            self._dismiss(worker)
+            for task in worker.tasks:
+                heappush(self._again, (task.span.first, task))
 
     def _bury(self, worker: Worker, loss: Loss) -> list[tuple[Task, Outcome]]:
         self._dismiss(worker)

@@ -5,6 +5,7 @@ settings that go name it.
 """
 
 import ast
+import io
 import os
 import pickletools
 import re
@@ -15,6 +16,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatch
 from importlib.machinery import all_suffixes
 from pathlib import Path
+from typing import Any
 
 from surefoot.sampling.checks.references import is_installed
 
@@ -24,7 +26,7 @@ _LONGEST_WORD = 1024
 _LARGEST_SETTINGS = 2**20
 _CODE = tuple(all_suffixes())
 _SETTINGS = (".json", ".toml", ".yaml", ".yml", ".ini", ".cfg", ".xml")
-_SECRET = re.compile(
+SECRET = re.compile(
     r"\..*|id_(rsa|dsa|ecdsa|ed25519).*|.*\.(pem|key|p12|pfx|kdbx|env)"
     r"|(.*[._-])?(secrets?|credentials?|passwords?|token|api_?keys?)([._-].*)?",
     re.IGNORECASE,
@@ -47,10 +49,17 @@ def cargo_for(pickles: Iterable[bytes]) -> Cargo:
     words = {
         argument
         for pickled in pickles
-        for _, argument, _ in pickletools.genops(pickled)
+        for argument in _arguments(pickled)
         if isinstance(argument, str)
     }
     return _Search().run(words)
+
+
+def _arguments(pickles: bytes) -> Iterator[Any]:
+    """Of several pickles in a row."""
+    stream = io.BytesIO(pickles)
+    while stream.tell() < len(pickles):
+        yield from (argument for _, argument, _ in pickletools.genops(stream))
 
 
 class _Search:
@@ -149,7 +158,7 @@ def _between(top: Path, path: Path) -> list[Path]:
 def _is_private(path: Path) -> bool:
     if path.name.endswith(_CODE) and not path.name.startswith("."):
         return False
-    if _SECRET.fullmatch(path.name) or path.name == "__pycache__":
+    if SECRET.fullmatch(path.name) or path.name == "__pycache__":
         return True
     return path.is_dir() and any((path / mark).exists() for mark in _NOT_DATA)
 

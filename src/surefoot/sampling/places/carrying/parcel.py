@@ -7,19 +7,17 @@ import shutil
 import sys
 import tempfile
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import Any
 
-import cloudpickle
-
 from surefoot.sampling.job import Job
-from surefoot.sampling.places.packing import Luggage
-from surefoot.sampling.places.shipping import MOST_BYTES, MOST_FILES, Cargo, cargo_for
+from surefoot.sampling.places.carrying.luggage import Luggage
+from surefoot.sampling.places.carrying.shipping import MOST_BYTES, MOST_FILES, Cargo, cargo_for
 
-_INDEX, _FILES = "jobs", "files"
+_INDEX = "jobs"
 
 
 def parcel_of(jobs: Sequence[Job]) -> bytes:
@@ -27,8 +25,8 @@ def parcel_of(jobs: Sequence[Job]) -> bytes:
     with closing(jobs[0].lanes()) as lanes:
         luggage = Luggage(jobs, lanes)
         luggage.try_out()
-    plain = luggage.pack(_Writer(Cargo()).dumps)
-    cargo = cargo_for([plain.jobs, *plain.specs.values()])
+    plain = luggage.pack()
+    cargo = cargo_for([plain.carried, *plain.specs.values()])
     if cargo.left:
         warnings.warn(
             f"Not sent to the Ray nodes, past {MOST_BYTES // 2**20} MiB or {MOST_FILES:,} files "
@@ -36,7 +34,7 @@ def parcel_of(jobs: Sequence[Job]) -> bytes:
             "them at the same paths.",
             stacklevel=1,
         )
-    packed = luggage.pack(_Writer(cargo).dumps)
+    packed = luggage.pack(_marker(cargo))
     index = packed, _inner(Path.cwd()), [*map(_inner, cargo.import_paths)]
     files = {_inner(path): content for path, content in cargo.files.items()}
     links = {_inner(path): str(path) for path in cargo.left}
@@ -76,46 +74,36 @@ class Unpacked:
         packed, working, import_paths = pickle.loads((self.folder / _INDEX).read_bytes())
         os.chdir(self.folder / working)
         sys.path[:0] = [str(self.folder / each) for each in import_paths]
-        jobs: Sequence[Job] = packed(
-            lambda data: _Reader(data, self.folder).load(), str(self.folder / _FILES)
-        )
+        jobs: Sequence[Job] = packed(lambda file: _Reader(file, self.folder))
         return jobs
 
 
 def _inner(path: PurePath) -> str:
     """Where its copy lies. Folders keep their places, so `../maps` still leads there."""
-    return "/".join((_FILES, *path.parts[1:]))
+    return "/".join(("files", *path.parts[1:]))
 
 
-class _Writer:
+def _marker(cargo: Cargo) -> Callable[[object], Any]:
     """Marks each absolute path that leads to something shipped, such as a module's `__file__`."""
+    shipped = {str(path) for path in (*cargo.files, *cargo.folders)}
+    # Code finds its data from its own place, also a folder or two further up.
+    code = (path for path in cargo.files if path.suffix == ".py")
+    tops = [each.parent for each in cargo.import_paths if len(each.parts) > 3]
+    for path in code:
+        shipped.add(str(path.parent))
+        shipped |= {str(each) for each in path.parents if any(map(each.is_relative_to, tops))}
 
-    def __init__(self, cargo: Cargo) -> None:
-        self._shipped = {str(path) for path in (*cargo.files, *cargo.folders)}
-        self._shipped |= {str(path.parent) for path in cargo.files if path.suffix == ".py"}
+    def mark(item: object) -> Any:
+        if (type(item) is str or isinstance(item, Path)) and str(item) in shipped:
+            return isinstance(item, Path), _inner(Path(item))
+        return None
 
-    def dumps(self, item: object) -> bytes:
-        shipped, buffer = self._shipped, io.BytesIO()
-
-        class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-            def persistent_id(self, item: object) -> Any:
-                if (type(item) is str or isinstance(item, Path)) and str(item) in shipped:
-                    return isinstance(item, Path), _inner(Path(item))
-                return None
-
-            def reducer_override(self, item: object) -> Any:
-                # In one piece, so that the search for files finds it.
-                if isinstance(item, Path):
-                    return Path, (str(item),)
-                return super().reducer_override(item)
-
-        Pickler(buffer).dump(item)
-        return buffer.getvalue()
+    return mark
 
 
 class _Reader(pickle.Unpickler):
-    def __init__(self, data: bytes, folder: Path) -> None:
-        super().__init__(io.BytesIO(data))
+    def __init__(self, file: io.BytesIO, folder: Path) -> None:
+        super().__init__(file)
         self._folder = folder
 
     def persistent_load(self, mark: Any) -> Any:
