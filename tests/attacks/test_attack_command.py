@@ -209,18 +209,23 @@ def test_a_stored_attack_is_reported_column_by_column(tmp_path, sampled):
     )
     assert json.loads((out / "results.json").read_text()) == json.loads(results.to_json())
     assert surefoot.open_run(out).results.exit_status == 1
+    worst = "the attacks tried" if sampled else "worst case"
     rows = list(csv.DictReader(surefoot.report(out, format="csv").splitlines()))
-    assert [each["agent"] for each in rows[:5]] == [
+    assert [each["agent"] for each in rows[:6]] == [
         "clean",
         "fgsm, α = 0.6",
+        f"{worst}, α = 0.6",
         "clean, denoised",
         "fgsm, α = 0.6, denoised",
-        f"{'the attacks tried' if sampled else 'worst case'}, α = 0.6, denoised",
+        f"{worst}, α = 0.6, denoised",
     ]
-    assert [float(each["value"]) for each in rows[:4]] == [
+    assert [float(each["value"]) for each in (*rows[:2], *rows[3:5])] == [
         each.value for each in results[0].columns.values()
     ]
-    assert [each["verdict"] for each in rows] == [""] * 9 + ["violated"]
+    assert [each["verdict"] for each in rows] == [""] * 11 + ["violated"]
+    if not sampled:
+        assert float(rows[8]["value"]) == pytest.approx(0.9**2 * 0.5**2)
+        assert "Without the denoisers the threshold's verdict is: violated" in surefoot.report(out)
     assert surefoot.report(results) == surefoot.report(out)
     page = surefoot.report(out, format="html")
     assert "The threshold is violated" in page and "surefoot.attack(" in page

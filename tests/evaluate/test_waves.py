@@ -416,3 +416,17 @@ def test_a_step_that_was_patched_in_its_class_is_what_plays(monkeypatch):
     before = mean()
     monkeypatch.setattr(FrozenLakeEnv, "step", step)
     assert mean() == pytest.approx(7 * before) and before > 0
+
+
+def test_a_chain_needs_no_agent(tmp_path):
+    path = tmp_path / "coin.prism"
+    path.write_text("dtmc module m x:[0..2]; [] x=0 -> 0.25:(x'=1) + 0.75:(x'=2); endmodule")
+    [result] = surefoot.evaluate(path, None, "P=? [ F x=1 ]", seed=1, out=tmp_path / "run")
+    assert result.lower < 0.25 < result.upper
+    assert surefoot.replay(tmp_path / "run", episode=0) is not None
+
+
+def test_a_count_says_which_action_it_pairs_with_what_is_seen():
+    texts = ["total(obs=4 & action=1)", "total(action=1)", "P=? [ F (obs=4 & action=1) ]"]
+    results = surefoot.evaluate("FrozenLake-v1", "random", texts, episodes=20)
+    assert [any("led to" in note for note in each.notes) for each in results] == [1, 0, 0]

@@ -146,3 +146,13 @@ def test_a_run_folder_is_never_overwritten(tmp_path):
 def test_bad_options(options):
     with pytest.raises(UsageError):
         surefoot.verify("FrozenLake-v1", None, 'Pmax=? [ F "goal" ]', **options)
+
+
+def test_a_saved_policy_does_not_dawdle_where_choices_tie(tmp_path):
+    from gymnasium.envs.toy_text.frozen_lake import generate_random_map
+
+    lake = {"env_args": {"desc": generate_random_map(20, 0.98, 4), "max_episode_steps": -1}}
+    best, steps = tmp_path / "best.npz", 'Tmin=? [ F "goal" ]'
+    [sure] = surefoot.verify("FrozenLake-v1", None, 'Pmax=? [ F "goal" ]', save_policy=best, **lake)
+    [least], [own] = (surefoot.verify("FrozenLake-v1", x, steps, **lake) for x in (None, best))
+    assert sure.value == 1 and own.value == pytest.approx(least.value, rel=0.01)

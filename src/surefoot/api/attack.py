@@ -195,25 +195,15 @@ def _exact(
 
 def _row(question: Question, parts: Sequence[Robustness], notes: list[str]) -> AttackResult:
     outcome = parts[-1].outcome
-    summary, used = outcome.attacked, [*outcome.found.values(), *outcome.certified.values()]
-    if len(outcome.found) == 1:
-        [(side, best)] = outcome.found.items()
-        summary = replace(best, value=outcome.reached(side))
-    if outcome.certified:
-        summary = replace(
-            summary,
-            lower=outcome.bound("min") if "min" in outcome.certified else summary.lower,
-            upper=outcome.bound("max") if "max" in outcome.certified else summary.upper,
-            converged=all(each.converged for each in used),
-        )
-    elif outcome.found and not certifiable(question):
+    used = [*outcome.found.values(), *outcome.certified.values()]
+    if outcome.found and not outcome.certified and not certifiable(question):
         notes = [*notes, "Only a mean, or P, R or T with no operator inside, can be certified."]
     columns = [note for part in parts for note in part.outcome.attacked.notes]
     unfinished = [note for each in used for note in each.notes if "search was" in note]
     if outcome.attacked.verdict == "holds" and not outcome.found:
         notes = [*notes, "To judge a threshold under this attack alone, use evaluate --attack."]
     said = tuple(dict.fromkeys([*columns, *unfinished, *notes]))
-    summary = replace(summary, verdict=parts[-1].verdict, notes=said)
+    summary = replace(outcome.worst, verdict=parts[-1].verdict, notes=said)
     defended = parts[1] if len(parts) > 1 else None
     return AttackResult(
         **vars(summary), bare=parts[0], defended=defended, threshold=question.threshold

@@ -1,7 +1,9 @@
 """`surefoot.evaluate`: estimating properties from episodes."""
 
+from dataclasses import replace
 from typing import Any, Unpack
 
+from surefoot.api.loading.model_agent import is_chain, load_model_agent
 from surefoot.api.loading.subject import Properties, load_subject
 from surefoot.api.running.estimates import Wanted, planned
 from surefoot.api.running.jobs import prepare
@@ -41,6 +43,9 @@ def evaluate(
     sampling, of_subject = split_options(options)
     with hangs_noticed(sampling.step_timeout):
         subject = load_subject(env, agent, properties, **of_subject)
+        if agent is None and is_chain(subject.env):
+            given["agent"] = "random"
+            subject = replace(subject, policy=load_model_agent("random", subject.env))
     if not subject.questions:
         raise UsageError("There is nothing to estimate. Give a property, as in -p return.")
     fixed = episodes is not None and not (

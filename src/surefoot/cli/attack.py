@@ -91,10 +91,14 @@ def attack(
 def attack_report(results: "AttackResults") -> str:
     """The table, the thresholds, and how to read them."""
     from surefoot.cli.table import aligned, wrapped
+    from surefoot.core.rounding import label
     from surefoot.views.attack_table import table_cells, threshold_lines
 
     rows = results.rows
-    notes = list(dict.fromkeys(note for row in rows for note in row.notes))
+    notes = []
+    for note in dict.fromkeys(note for row in rows for note in row.notes):
+        own = [label(row) for row in rows if note in row.notes]
+        notes.append(note if len(own) == len(rows) else f"On {', '.join(own)}: {note}")
     if any(row.bare.outcome.found for row in rows):
         knowing = ", whether or not it knows the denoisers" * bool(rows[0].defended)
         notes.append(f"Some attack reaches the best found. None passes what is certified{knowing}.")

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from surefoot.core.result import Results
 
 
-@takes(SUBJECT, but=("open_choices",))
+@takes(SUBJECT)
 def verify(
     env: shared.Env,
     agent: shared.Agent = None,

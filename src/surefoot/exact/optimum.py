@@ -10,16 +10,21 @@ from numpy.typing import NDArray
 from surefoot.core.errors import UsageError
 from surefoot.core.policy import Batch, Choices, Masks, Policy
 from surefoot.exact.check.measure import Measured
+from surefoot.exact.check.problems import Chance
 from surefoot.exact.engine import PRECISION, Answer, Engine
 from surefoot.exact.explore.limits import Limits
 from surefoot.exact.explore.world import Setting
 from surefoot.exact.solve.graph import choices_of, reachable
-from surefoot.exact.solve.mdp import Indices
+from surefoot.exact.solve.mdp import Indices, Mdp, Values
+from surefoot.exact.solve.queries import reward_until
 from surefoot.exact.witness import MOST_TIMED_CHOICES
 from surefoot.logic.question import Question
+from surefoot.models.spans import offsets
 from surefoot.policies.table import TablePolicy
 
 Actions = dict[tuple[int, ...], int]
+_TIE = 1e-10
+"""The share of its value that a step may lose. Whether the sum of them counts is verified."""
 
 
 def optimal_table(
@@ -67,13 +72,41 @@ def _candidates(measured: Measured) -> Iterator[Indices]:
     problem = measured.problem
     if (problem.steps or 0) * len(problem.graph) > MOST_TIMED_CHOICES:
         return
-    choice = problem.solve(measured.aim._replace(policy=True)).choice
+    found = problem.solve(measured.aim._replace(policy=True))
+    choice = found.choice
+    if isinstance(problem, Chance) and measured.aim.maximize and choice is not None:
+        yield from _briskest(problem, found.lower, choice)
     if choice is not None and len(choice):
         yield choice if choice.ndim == 1 else choice[0]
     # With steps to spare, backward induction may dawdle. The unbounded optimum never does.
     if problem.steps is not None and getattr(problem, "final", None) is None:
         unbounded = replace(problem, steps=None).solve(measured.aim._replace(policy=True)).choice
         yield from () if unbounded is None else (unbounded,)
+
+
+def _briskest(problem: Chance, values: Values, choice: Indices) -> Iterator[Indices]:
+    """Of the choices that keep the value, those that settle the matter soonest.
+
+    The solver's own pick among them can take millions of steps where hundreds would do.
+    """
+    mdp, over = problem.graph.mdp, problem.yes | problem.no | (values == 0)
+    if problem.steps is not None or problem.alive is not None or (problem.limit & ~over).any():
+        return
+    kept = np.add.reduceat(mdp.probability * values[mdp.successor], mdp.branch_start[:-1])
+    good = (kept >= kept[choice][mdp.owner] * (1 - _TIE)) & choices_of(mdp, ~over)
+    good[choice] = True
+    origin, lengths = np.flatnonzero(good).astype(np.int32), np.diff(mdp.branch_start)
+    branches = good.repeat(lengths)
+    ties = Mdp(
+        offsets(np.bincount(mdp.owner[origin])).astype(np.int32),
+        offsets(lengths[origin]).astype(np.int32),
+        mdp.successor[branches],
+        mdp.probability[branches],
+    )
+    steps = np.ones(len(origin))
+    soonest = reward_until(ties, steps, over, maximize=False, precision=1e-3, policy=True).choice
+    assert soonest is not None
+    yield origin[soonest]
 
 
 def _by_observation(measured: Measured, choice: Indices) -> Actions:

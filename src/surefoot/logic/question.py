@@ -13,7 +13,7 @@ from surefoot.logic.bind_property import PropertyBinder
 from surefoot.logic.scope import Scope
 from surefoot.logic.statements import Sheet, Statement, parse_formula
 from surefoot.logic.tails import bind_tail
-from surefoot.logic.tree import MIRRORED, OPERATORS, QUANTITIES, Node, Operator, constant
+from surefoot.logic.tree import MIRRORED, OPERATORS, QUANTITIES, SUMMARIES, Node, Operator, constant
 
 
 @dataclass(frozen=True)
@@ -103,9 +103,22 @@ def _question(statement: Statement, binder: PropertyBinder) -> Question:
         within,
         epsilon,
         statement.percent,
-        statement.notes + notes,
+        statement.notes + notes + _pairing_notes(subject),
         tail,
     )
+
+
+def _pairing_notes(subject: Node) -> tuple[str, ...]:
+    """In a formula the same condition is about the action chosen there, which is easily missed."""
+    for node in subject.parts():
+        if node.op in SUMMARIES and node.args[0].type == "bool":
+            reads = node.args[0].reads()
+            if "action" in reads and reads & {"obs", "state", "perceived"}:
+                return (
+                    f"In {node.op}(...), action is the one that led to what is seen, and not the "
+                    "one chosen there. For that, ask P=? [ F (...) ], or count with a check_fn.",
+                )
+    return ()
 
 
 def _split(tree: Node) -> tuple[Node, Threshold | None]:

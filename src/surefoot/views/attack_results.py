@@ -31,6 +31,23 @@ class Outcome:
         return result.lower if side == "min" else result.upper
 
     @property
+    def worst(self) -> Result:
+        """All in one, with the value and the bounds that `AttackResult` describes."""
+        worst, used = self.attacked, [*self.found.values(), *self.certified.values()]
+        if len(self.found) == 1:
+            [(side, best)] = self.found.items()
+            worst = replace(best, value=self.reached(side))
+        if not self.certified:
+            return worst
+        return replace(
+            worst,
+            lower=self.bound("min") if "min" in self.certified else worst.lower,
+            upper=self.bound("max") if "max" in self.certified else worst.upper,
+            converged=all(each.converged for each in used),
+            notes=tuple(dict.fromkeys(x for each in self.certified.values() for x in each.notes)),
+        )
+
+    @property
     def verdict(self) -> Verdict | None:
         """On every attack: a bound proves the threshold, or an attack that was found breaks it."""
         if self.attacked.verdict is None:
@@ -70,6 +87,7 @@ class Robustness:
         return self.outcome.to_dict() | {
             "verdict": self.verdict,
             "clean": self.clean.to_dict(),
+            "worst": replace(self.outcome.worst, verdict=self.verdict).to_dict(),
             "largest_alpha": self.largest_alpha,
             "curve": [each.to_dict() for each in self.curve],
         }
@@ -124,12 +142,24 @@ def by_column(content: Mapping[str, Any]) -> Results:
     results, size = Results.from_dict(content), f"α = {content['alpha']:g}"
     one, rows = f"{content['attack']}, {size}", []
     for whole, row in zip(results, content["results"], strict=True):
-        for part, defence in ((row["bare"], ""), (row["defended"], ", denoised")):
-            for key, name in (("clean", "clean"), ("attacked", one)) if part else ():
+        parts = [(row["bare"], ""), *[(row["defended"], ", denoised")] * bool(row["defended"])]
+        for part, defence in parts:
+            for key, name in (("clean", "clean"), ("attacked", one)):
                 own = Result.from_dict(part[key])
                 rows.append(replace(own, agent=name + defence, verdict=None))
-        is_bound = (row["defended"] or row["bare"])["certified"]
-        name = f"{'worst case' if is_bound else 'the attacks tried'}, {size}"
-        rows.append(replace(whole, agent=name + ", denoised" * bool(row["defended"])))
+            worst, is_last = _worst_row(whole, part), part is parts[-1][0]
+            name = f"{'worst case' if part['certified'] else 'the attacks tried'}, {size}{defence}"
+            if not is_last and worst.verdict:
+                said = f"Without the denoisers the threshold's verdict is: {worst.verdict}."
+                worst = replace(worst, verdict=None, notes=(said, *worst.notes))
+            rows.append(replace(worst, agent=name))
     results[:] = rows
     return results
+
+
+def _worst_row(whole: Result, part: Mapping[str, Any]) -> Result:
+    worst = replace(Result.from_dict(part["worst"]), property=whole.property, name=whole.name)
+    notes = list(worst.notes if part["certified"] else whole.notes)
+    if (largest := part["largest_alpha"]) is not None:
+        notes.insert(0, f"It is certified up to α = {largest:g}.")
+    return replace(worst, notes=tuple(notes))

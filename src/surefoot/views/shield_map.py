@@ -34,8 +34,13 @@ def draw_shield(shield: Drawable, env: Env, path: str | PathLike[str]) -> None:
     """Save a .png, .svg or .pdf with an arrow for each allowed action, and a cross for none."""
     rows, columns = map_of(env)[0].shape
     cell = min(1.0, max(0.3, 6 / max(rows, columns)), 30 / max(rows, columns))
-    figure = new_figure(path, max(4.0, cell * columns + 0.3), cell * rows + 0.9)
+    figure = new_figure(path, max(4.0, cell * columns + 0.3), cell * rows + 1.3)
     _draw(figure.subplots(), shield, env)
+    legend = "Arrow: an allowed action. Cross: none is safe."
+    if shield.kind == "risk":
+        legend = "Arrow: an action that fits the starting budget.\n"
+        legend += "Cross: none does, but an agent may get there with more."
+    figure.supxlabel(legend, size=8)
     figure.suptitle(textwrap.shorten(shield.formula, 60), size=10, parse_math=False)
     save_figure(figure, path)
 

@@ -24,6 +24,11 @@ from surefoot.policies.options import AgentKeywords, AgentOptions
 Observe = str | Sequence[str] | None
 
 
+def is_chain(env: Env) -> bool:
+    """Whether it is a model that leaves an agent nothing to pick."""
+    return isinstance(env.unwrapped, ModelEnv) and not env.unwrapped.model.actions
+
+
 def load_model_agent(
     agent: Any,
     env: Env,
