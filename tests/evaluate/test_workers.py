@@ -150,3 +150,24 @@ def run(workers):
 assert run(2) == run(1) and len(forks) == 2 and torch.get_num_threads() == 2
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_workers_notice_state_that_is_carried_from_episode_to_episode():
+    here = os.getpid()
+
+    class Wearing(gym.Wrapper):
+        """Only in a worker, and only after the trial steps."""
+
+        resets = 0
+
+        def reset(self, **options):
+            Wearing.resets += os.getpid() != here
+            return self.env.reset(**options)
+
+        def step(self, action):
+            obs, reward, *rest = self.env.step(action)
+            return obs, reward + (Wearing.resets > 200), *rest
+
+    env = only_workers_finish(lambda: Wearing(Coin()))
+    with pytest.raises(SurefootError, match="keeps state from one episode to the next"):
+        surefoot.evaluate(env, "random", "return", episodes=50_000, workers=2, seed=1)

@@ -25,7 +25,7 @@ from surefoot.sampling.waves import JudgedWaves, WaveError, native_records
 
 _STEPS_PER_TICK = 32
 _RECHECKS = (2, 10, 100, 1000)
-"""After this many blocks, the process that ran the first block runs it again."""
+"""After this many blocks a process runs its first again, though not so soon if that was large."""
 
 
 class Runner:
@@ -56,10 +56,10 @@ class Runner:
 
     def run_block(self, span: Span, tick: Callable[[], None] | None = None) -> Block:
         """`tick` is called every few steps, and may raise to abandon the block."""
-        if self._first and self._blocks in _RECHECKS:
+        if self._first and self._blocks in _RECHECKS[bool(self._first[0].first) :]:
             self._recheck(*self._first, tick)
         block, digests = self._block(span, tick)
-        if span.first == 0 and not self._job.assume_independent:
+        if not self._blocks and not self._job.assume_independent:
             self._first = span, digests
         self._blocks += 1
         return block
@@ -98,7 +98,7 @@ class Runner:
         holder = holder or ("The environment" if self._users_env else None)
         if holder and not same(digests, self._block(span, tick)[1]):
             raise EnvError(
-                f"{holder} keeps state from one episode to the next: the run's first episodes came "
+                f"{holder} keeps state from one episode to the next: its first episodes came "
                 "out differently when they were played again. An interval needs independent "
                 "episodes, so clear that state in reset(), which is also called on an agent or "
                 f"perceive that has one. {INDEPENDENCE}"

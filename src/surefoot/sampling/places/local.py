@@ -25,7 +25,7 @@ _FIRST_LOOK = 0.02
 """Seconds after which forks may take over, if they would run no code of the user's."""
 _HEAD_START = 0.15
 """The same for all else. Until then, what the user's functions collect is complete."""
-_WORTH_FORKS, _WORTH_PROCESSES = 0.1, 0.6
+_WORTH_FORKS, _WORTH_PROCESSES = 0.1, 1.2
 """Seconds of work that must be left, or the workers would cost more than they save."""
 
 _Wanted = Callable[[Task], bool]
@@ -133,7 +133,8 @@ class Local:
             first = self._first = task.span.first if self._first is None else self._first
             size = task.span.size / len(self._jobs)
             done = task.span.first - first + task.agent * size
-            self._to_come = ((end or inf) - first - done - size) / (done or size)
+            # A first block that is still under way may have far to go.
+            self._to_come = ((end or inf) - first - done - size) / (done or size / 8)
             stop_if_due(least, worth)
 
         def tick() -> None:

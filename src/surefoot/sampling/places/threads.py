@@ -2,18 +2,18 @@
 
 import sys
 from contextlib import AbstractContextManager
-from functools import lru_cache
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
+_found: dict[int, ThreadpoolController] = {}
+"""By the number of modules: the search takes milliseconds, and only an import brings a library."""
+
 
 def one_thread() -> AbstractContextManager[Any]:
-    limit: AbstractContextManager[Any] = _controller(len(sys.modules)).limit(limits=1)
+    modules = len(sys.modules)
+    if (controller := _found.get(modules)) is None:
+        _found.clear()
+        controller = _found[modules] = ThreadpoolController()
+    limit: AbstractContextManager[Any] = controller.limit(limits=1)
     return limit
-
-
-@lru_cache(1)
-def _controller(modules: int) -> ThreadpoolController:
-    """Finding the loaded libraries takes milliseconds, and only an import brings a new one."""
-    return ThreadpoolController()

@@ -87,7 +87,9 @@ class Workers:
         self._fill()
 
     def take(self, tasks: Iterator[Task]) -> None:
-        for depth in range(_QUEUED_PER_WORKER):
+        # A block that waits behind another could have gone to a worker that is about to start.
+        starting = len(self._workers) < self._count or not all(x.ready for x in self._workers)
+        for depth in range(1 if starting else _QUEUED_PER_WORKER):
             for worker in self._workers:
                 if worker.ready and len(worker.tasks) == depth:
                     task = heappop(self._again)[1] if self._again else next(tasks, None)

@@ -52,10 +52,10 @@ class Carrier:
             self.meet(sys.modules.get(name))
         # A round may find more code, whose names call for more modules.
         while True:
-            before = len(self.modules)
+            before = len(self.modules), len(self.names)
             self._write(_Sink(), lambda _: None)
             self._meet_named_modules()
-            if len(self.modules) == before:
+            if (len(self.modules), len(self.names)) == before:
                 break
 
     @property
@@ -85,7 +85,8 @@ class Carrier:
             starts = range(len(parts) if parts[0] in packages else 1)
             if any(".".join(parts[start:]) in self.names for start in starts):
                 self.meet(module)
-        self.packages |= (self.names & sys.modules.keys()) - self._own.keys() - LIBRARIES
+        imported = (self.names & sys.modules.keys()) - self._own.keys()
+        self.packages |= {name.partition(".")[0] for name in imported} - LIBRARIES
 
     def _write(self, file: Any, mark: Mark) -> None:
         with ExitStack() as cleanup:
@@ -107,11 +108,17 @@ class Carrier:
         for module in modules:
             for name, value in list(vars(module).items()):
                 if name not in _SET_BY_IMPORT:
-                    secret = type(value) is str and SECRET.fullmatch(name)
-                    kept_back = secret and name not in self.names
-                    yield setattr, module, name, LeftBehind(name) if kept_back else value
+                    stays = name not in self.names and self._may_stay(module, name, value)
+                    yield setattr, module, name, LeftBehind(name) if stays else value
         yield from ((type(each).apply, each) for each in self._settings)
         yield None, self._root
+
+    def _may_stay(self, module: ModuleType, name: str, value: Any) -> bool:
+        """If no code names it: a secret, or a part of a package that only others have imported."""
+        part = f"{module.__name__}.{name}"
+        if value is self._own.get(part, self):
+            return part not in self.modules
+        return type(value) is str and bool(SECRET.fullmatch(name))
 
     def _submodules(self) -> list[str]:
         """After `import scipy.linalg`, code reaches it through `scipy`."""
@@ -239,4 +246,6 @@ class _Trial(cloudpickle.Pickler):  # type: ignore[misc]
 
 
 def _is_users(module: str | None) -> bool:
-    return module == "__main__" or is_own(sys.modules.get(module or ""))
+    return module == "__main__" or (
+        module not in LIBRARIES and is_own(sys.modules.get(module or ""))
+    )
