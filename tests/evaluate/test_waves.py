@@ -62,7 +62,8 @@ def same_as_plain(env, agent, texts, count=80, *, in_waves=True, may_fail=False,
     if isinstance(plain, str):
         assert may_fail and isinstance(waves, str), plain
     else:
-        assert in_waves is None or (len(played) <= 8) == in_waves
+        # The first block and the last may be too small for a wave.
+        assert in_waves is None or (len(played) < count / 2) == in_waves
         np.testing.assert_array_equal(waves[0], plain[0])
         assert waves[1] == plain[1]
     return waves

@@ -25,7 +25,7 @@ with open("imports.txt", "a") as file:
 TABLE = {"gust": 0}
 """
 WORLD = """
-import enum, functools, os, random, time
+import datetime, enum, functools, os, random, time
 from dataclasses import dataclass
 import gymnasium as gym
 from . import config
@@ -40,6 +40,15 @@ class Settings:
     mass: float = 0
 
 SETTINGS = Settings()
+
+KINDS = []
+
+class Hazard:
+    def __init_subclass__(cls):
+        KINDS.append(cls)
+
+class Fire(Hazard):
+    pass
 
 class Tile(enum.IntEnum):
     LAVA = 12
@@ -80,6 +89,8 @@ class World(Base):
         info = dict(
             named=config.WIND, copied=WIND, table=self.described, late=value(), drawn=DRAWN,
             mass=SETTINGS.mass, own=self.own, inherited=self.inherited, patched=self.patched(),
+            kinds=len(KINDS), hazards=len(Hazard.__subclasses__()),
+            year=int(datetime.date(2001, 1, 1).strftime("%Y")),
             tile=Tile.LAVA, cached=level(3).mass, by_text=getattr(config, "WI" + "ND".strip()),
             default=scaled(), edited=edited(), away=os.getpid() != HOME,
         )
@@ -107,12 +118,13 @@ def act(obs):
 def project(tmp_path, monkeypatch):
     folder = tmp_path / "windy"
     folder.mkdir()
+    (folder / "plugin.py").write_text("from .world import Hazard\nclass Ice(Hazard): ...")
     files = {"__init__": "", "config": CONFIG, "world": WORLD, "late": LATE, "agent": AGENT}
     for name, text in files.items():
         (folder / f"{name}.py").write_text(dedent(text))
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.chdir(tmp_path)
-    for name in ("world", "agent"):
+    for name in ("world", "agent", "plugin"):
         import_module(f"windy.{name}")
     sys.modules["windy.world"].HOME = os.getpid()
     yield sys.modules["windy"]
@@ -143,6 +155,8 @@ def change_everything(project):
     with open(world.__file__, "a") as file:  # noqa: PTH123
         file.write("def edited():\n    return 2\n")
     values = {"named": 1, "copied": 2, "table": 3, "late": 4, "mass": 5, "own": 6, "inherited": 7}
+    world.KINDS.remove(world.Fire)
+    values |= {"kinds": 1, "hazards": 2, "year": 2001}
     values |= {"tile": 12, "cached": world.level(3).mass, "by_text": 1}
     return values | {"patched": 8, "default": 19, "edited": 1, "drawn": world.DRAWN}
 

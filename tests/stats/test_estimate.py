@@ -156,6 +156,12 @@ def test_resuming_to_a_smaller_epsilon_keeps_the_interval():
     assert second.done and second.result("x").lower > before.lower
 
 
+def test_an_end_that_is_the_mean_is_explained():
+    lucky, steady = (fed(PROBABILITY, x) for x in ([0] * 100 + [0, 1] * 8, [0, 0, 0, 1] * 29))
+    assert lucky.result("x").upper == lucky.result("x").value == 8 / 116
+    assert noted(lucky.result("x"), "widened") and not noted(steady.result("x"), "widened")
+
+
 def test_a_drifting_agent_is_reported():
     estimate = fed(PROBABILITY, [0, 0, 1] * 300 + [1] * 5000)
     result = estimate.result("x")

@@ -31,4 +31,7 @@ def witness_table(result: Result) -> str:
         f"{label(result)}: the most probable path on which {witness.outcome} "
         f"(probability {witness.probability:.4g})"
     )
-    return "\n".join([heading, *(f"  {line}" for line in aligned(rows))])
+    lines = aligned(rows)
+    if len(witness.steps) > 1 and witness.steps[-1].state == witness.steps[-2].state:
+        lines.append("The last step returns to its state, so what decides happens during it.")
+    return "\n".join([heading, *(f"  {line}" for line in lines)])

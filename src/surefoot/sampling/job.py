@@ -36,7 +36,7 @@ class Job:
     """The size of the first native blocks. A step costs nearly as much for few copies as many."""
     largest_wave: int = 1024
     scouts: bool = False
-    """Whether a small block comes before the waves, since episodes may prove to be endless."""
+    """Whether waves start small: an endless episode holds up its wave, and a timeout loses it."""
     name: str = "agent"
     """The agent's, as results and messages give it."""
     notes: tuple[str, ...] = ()
@@ -51,10 +51,9 @@ def spans(job: Job, limit: int | None, first: int = 0) -> Iterator[Span]:
     """
     smallest = job.smallest_block
     while limit is None or first < limit:
-        if job.native and job.scouts and first == 0:
-            size = 1
-        elif job.native:
+        if job.native:
             size = min(max(min(first, 1024), first // 4, job.smallest_wave), job.largest_wave)
+            size = min(size, max(first, 32) if first else 1) if job.scouts else size
         else:
             size = max(min(first // 4, job.width), min(first // 32, 2048), 1)
             size = size if limit is None else min(size, max((limit - first) // 4, 1))

@@ -151,6 +151,12 @@ class Estimate:
         # Widening to take in the value can only raise the coverage.
         return max(low, min(lower, upper, least)), min(high, max(lower, upper, most))
 
+    def _has_drifted(self) -> bool:
+        if not (self._for_lower.anytime and self.episodes) or self._unknown or self._tail:
+            return False
+        lower, upper = self._for_lower.interval()
+        return not lower <= self._value() <= upper
+
     def _crossed(self) -> bool:
         """Whether a sequence has ruled out every mean, after which it cannot narrow."""
         ends = (each.interval() for each in {self._for_lower, self._for_upper} if each.anytime)
@@ -245,6 +251,11 @@ class Estimate:
             yield (
                 "Later episodes contradict earlier ones, so do not rely on this interval. That is "
                 "a chance of at most κ, or the agent or environment changes between episodes."
+            )
+        elif self._has_drifted():
+            yield (
+                "The mean has left the interval that earlier episodes gave, which was widened to "
+                "take it in. The guarantee stands, but this may be one of the runs that miss."
             )
         if self._waits_for_plan():
             yield (

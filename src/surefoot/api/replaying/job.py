@@ -129,7 +129,9 @@ def _changed(run: StoredRun, things: Sequence[str]) -> RunError:
     moved = ", ".join(moved_versions(run.header))
     return RunError(
         f"{run.path} cannot be replayed, since this differs from the run: {'; '.join(things)}. "
-        "Restore what the run used, or name it with --env, --agent or --properties."
+        "Restore what the run used, which includes the globals that your code reads, such as a "
+        "config that a sweep has changed. If a file has moved, name it with --env, --agent or "
+        "--properties (in Python env=, agent= or properties_file=)."
         + f" Another version can count as a difference: {moved}."
         * bool(moved)
     )

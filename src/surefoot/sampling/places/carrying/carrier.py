@@ -32,6 +32,8 @@ _WITH_HANDLES = {"ctypes", "mmap", "multiprocessing", "mujoco", "numba"}
 _LOCKS = {type(threading.Lock()): threading.Lock, type(threading.RLock()): threading.RLock}
 _CODE = (type, FunctionType, ModuleType, CellType, rebuilding.CACHED)
 _IN_MEMORY = (io.BytesIO, io.StringIO)
+_OF_METACLASSES = ("__prepare__", "__new__", "__init__", "__init_subclass__")
+_kept: list[type] = []
 
 
 class Carrier:
@@ -97,10 +99,10 @@ class Carrier:
                         cloudpickle.register_pickle_by_value(self._own[name])
                         cleanup.callback(_unregister, self._own[name])
             pickler = _Pickler(file, self, mark)
-            for step in self._steps():
+            for step in self._steps(pickler):
                 pickler.dump(step)
 
-    def _steps(self) -> Iterator[tuple[Any, ...]]:
+    def _steps(self, pickler: "_Pickler") -> Iterator[tuple[Any, ...]]:
         """Calls for the worker to make. Globals come in the order in which imports set them."""
         yield Arithmetic.apply, Arithmetic.now(with_torch="torch" in self.packages)
         modules = [module for name, module in self._own.items() if name in self.modules]
@@ -111,6 +113,10 @@ class Carrier:
                     stays = name not in self.names and self._may_stay(module, name, value)
                     yield setattr, module, name, LeftBehind(name) if stays else value
         yield from ((type(each).apply, each) for each in self._settings)
+        yield id, self._root
+        for kind in pickler.classes if "__subclasses__" in self.names else ():
+            yield _set_subclasses, kind, type.__subclasses__(kind)
+        yield from pickler.hooks
         yield None, self._root
 
     def _may_stay(self, module: ModuleType, name: str, value: Any) -> bool:
@@ -145,6 +151,16 @@ def _prepare(modules: list[ModuleType], left: set[str], submodules: list[str]) -
             import_module(name)
 
 
+def _set_subclasses(kind: type, subclasses: list[type]) -> None:
+    for each in subclasses:
+        # This makes it the last in its parent's list, and so restores the order.
+        type.__setattr__(each, "__bases__", each.__bases__)
+    if type.__subclasses__(kind) != subclasses:
+        raise ImportError(f"{kind.__name__} has other subclasses in a new process")
+    # A class holds its subclasses only weakly.
+    _kept.extend(subclasses)
+
+
 def _unregister(module: ModuleType) -> None:
     # A module may be loaded under two names.
     with suppress(ValueError):
@@ -165,6 +181,9 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def __init__(self, file: Any, carrier: Carrier, mark: Mark) -> None:
         self.persistent_id, self._carrier = mark, carrier
         self._trial = _Trial()
+        self.classes: list[type] = []
+        self.hooks: list[tuple[Any, ...]] = []
+        """Steps that give classes what would act on the making of others. They come last."""
         super().__init__(file, pickle.HIGHEST_PROTOCOL)
 
     def reducer_override(self, item: Any) -> Any:
@@ -175,8 +194,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if kind is FunctionType:
             return self._function(item)
         if isinstance(item, type):
-            carrier.meet(sys.modules.get(item.__module__))
-            return super().reducer_override(item)
+            return self._class(item)
         if kind is CellType:
             return rebuilding.cell_recipe(item)
         if kind is rebuilding.CACHED and _is_users(item.__module__):
@@ -193,6 +211,17 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         carrier.is_whole = False
         return LeftBehind, (f"a {kind.__qualname__}",)
 
+    def _class(self, kind: type) -> Any:
+        self._carrier.meet(sys.modules.get(kind.__module__))
+        recipe = super().reducer_override(kind)
+        if _is_users(kind.__module__) and recipe is not NotImplemented:
+            self.classes.append(kind)
+            # They have run already. Run again, they would fill their registries a second time.
+            for name in _OF_METACLASSES if issubclass(kind, type) else ("__init_subclass__",):
+                if name in (attributes := recipe[2][0]):
+                    self.hooks.append((type.__setattr__, kind, name, attributes.pop(name)))
+        return recipe
+
     def _function(self, function: FunctionType) -> Any:
         name = function.__globals__.get("__name__", "")
         module = sys.modules.get(name)
@@ -204,7 +233,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
                 if ("globals" if name == "__main__" else "__main__") in code.co_names:
                     raise pickle.PicklingError(f"{function.__name__} looks through the script")
                 texts = (each for each in code.co_consts if isinstance(each, str))
-                self._carrier.names.update(code.co_names, texts)
+                self._carrier.names.update(code.co_names, (each.lstrip(".") for each in texts))
                 codes += [each for each in code.co_consts if isinstance(each, CodeType)]
         if module is not None and vars(module) is function.__globals__ and is_own(module):
             return rebuilding.function_recipe(function, module)

@@ -1,5 +1,6 @@
 """How a module of the user's, its functions and their caches are made again without importing."""
 
+import builtins
 import gc
 import sys
 from collections.abc import Callable
@@ -30,6 +31,8 @@ def _empty_module(name: str, file: str | None, folders: list[str] | None) -> Mod
         spec = ModuleSpec(name, None)
         spec.submodule_search_locations = folders
     module = sys.modules[name] = module_from_spec(spec)
+    # An import from C code, as in `array.mean()`, looks for this in its caller's globals.
+    vars(module)["__builtins__"] = vars(builtins)
     return module
 
 
