@@ -227,7 +227,9 @@ def test_a_library_that_plays_otherwise_in_workers_keeps_the_run_here(
     assert result.value == 1
 
 
-def test_a_key_that_no_code_reads_is_not_sent(project):
+def test_a_key_that_no_code_reads_is_not_sent(project, monkeypatch):
+    monkeypatch.setenv("ANY", "hush-hush")
+    project.config.environ = os.environ
     project.config.API_KEY, project.config.NAME = "hush-hush", "plain-text"
     carried = Carrier(project.world.World, [], []).dumps(lambda _: None)
     assert b"plain-text" in carried and b"hush-hush" not in carried

@@ -5,6 +5,7 @@ and repeat whatever else they do at import, such as emptying a log or a folder o
 """
 
 import io
+import os
 import pickle
 import sys
 import threading
@@ -199,6 +200,9 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return rebuilding.cell_recipe(item)
         if kind is rebuilding.CACHED and _is_users(item.__module__):
             return rebuilding.cached_recipe(item)
+        if item is os.environ:
+            # After `from os import environ`. A node has its own, and this one holds secrets.
+            return getattr, (os, "environ")
         if kind in _LOCKS:
             return _LOCKS[kind], ()
         if isinstance(item, Path):
