@@ -32,10 +32,17 @@ def _is_unchanged(env: Env, modules: tuple[str, ...]) -> bool:
     wrappers = wrappers_of(env)
     return (
         type(env.unwrapped).__module__.startswith(modules)
-        and all(type(each) in _IDLE for each in wrappers)
-        and not any(callable(x) for each in (*wrappers, env.unwrapped) for x in vars(each).values())
+        and is_bare(env)
         and not any(map(_is_patched, (*wrappers, env.unwrapped)))
         and env.unwrapped.render_mode != "human"
+    )
+
+
+def is_bare(env: Env) -> bool:
+    """Whether it has only the wrappers that `gym.make` adds, and no function set on any layer."""
+    wrappers = wrappers_of(env)
+    return all(type(each) in _IDLE for each in wrappers) and not any(
+        callable(x) for each in (*wrappers, env.unwrapped) for x in vars(each).values()
     )
 
 

@@ -10,7 +10,6 @@ from dataclasses import replace
 from itertools import count
 from typing import Any, NamedTuple
 
-import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
@@ -18,7 +17,7 @@ from surefoot.core.policy import Policy
 from surefoot.logic.tree import Node
 from surefoot.models.environment import ModelEnv
 from surefoot.models.vocabulary import time_limit
-from surefoot.models.wrappers import Env, class_defining, wrapped_limit, wrappers_of
+from surefoot.models.wrappers import Env, class_defining, wrapped_limit
 from surefoot.policies.streams import Streams
 from surefoot.sampling.arrays.expressions import SCALARS, agrees
 from surefoot.sampling.arrays.judged_wave import Judge, JudgedWave
@@ -30,6 +29,7 @@ from surefoot.sampling.checks.shared_state import users_state
 from surefoot.sampling.episode import Recorder
 from surefoot.sampling.facts import Record
 from surefoot.sampling.job import Job
+from surefoot.sampling.lanes import is_bare
 from surefoot.sampling.native import has_native
 from surefoot.sampling.plan import Plan
 from surefoot.sampling.randomness import agent_generator, states_of
@@ -42,7 +42,6 @@ _NUMBERS_PER_STEP = 1 << 16
 _FEWEST = 5
 _SHORT, _LONG = 1000, 10_000
 """Steps."""
-_IDLE = (gym.wrappers.TimeLimit, gym.wrappers.OrderEnforcing, gym.wrappers.PassiveEnvChecker)
 _STEPPING = ("reset", "step", "starts", "action_masks")
 
 Tick = Callable[[], None]
@@ -75,13 +74,12 @@ def in_waves_if_suited(job: Job, env: Env) -> Job:
 
 
 def _is_plain_model(job: Job, env: Env) -> bool:
-    inner, wrappers = env.unwrapped, wrappers_of(env)
+    inner = env.unwrapped
     return (
         isinstance(inner, ModelEnv)
         and job.read_state is ModelEnv.snapshot
         and all(class_defining(inner, name) is ModelEnv for name in _STEPPING)
-        and all(type(each) in _IDLE for each in wrappers)
-        and not any(callable(x) for each in (*wrappers, inner) for x in vars(each).values())
+        and is_bare(env)
         and not env.has_wrapper_attr("agent_masks")
     )
 

@@ -5,7 +5,7 @@ Any other function is asked about one episode after another, since it may rememb
 
 import dis
 import math
-from types import CodeType, FunctionType
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from surefoot.core.policy import Policy
 from surefoot.policies.adapters import Adapter
 from surefoot.policies.function import FunctionPolicy
 from surefoot.policies.team import Team
-from surefoot.sampling.checks.references import is_users
+from surefoot.sampling.checks.references import codes_in, is_users
 
 _BUILT_IN = frozenset(
     "abs all any bool divmod enumerate float int len list max min range round sorted sum tuple "  # noqa: SIM905
@@ -58,9 +58,7 @@ def _parts(item: Any) -> list[Any] | None:
     if kind is not FunctionType:
         return None
     parts = [*(item.__defaults__ or ()), *(item.__kwdefaults__ or {}).values()]
-    codes = [item.__code__]
-    for code in codes:
-        codes += [inner for inner in code.co_consts if isinstance(inner, CodeType)]
+    for code in codes_in(item.__code__):
         for each in dis.get_instructions(code):
             if each.opname == "LOAD_GLOBAL" and each.argval in item.__globals__:
                 parts.append(item.__globals__[each.argval])

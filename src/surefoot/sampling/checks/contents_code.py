@@ -10,7 +10,7 @@ from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
-from surefoot.sampling.checks.references import is_users, parts
+from surefoot.sampling.checks.references import codes_in, is_users, parts
 
 _IDLE = ("NOP", "EXTENDED_ARG")
 
@@ -47,9 +47,7 @@ def function_parts(function: FunctionType) -> Iterator[tuple[Any, Any]]:
     # An installed package's globals lead through all of it, and into its caches.
     if "-packages" in function.__code__.co_filename:
         return
-    codes = [function.__code__]
-    for code in codes:
-        codes += [inner for inner in code.co_consts if isinstance(inner, CodeType)]
+    codes = codes_in(function.__code__)
     # pytest adds names that start with @ to a function with an assert.
     words = dict.fromkeys(name for code in codes for name in code.co_names if name.isidentifier())
     used = {name for code in codes for name in read_code(code).global_names}

@@ -99,14 +99,20 @@ def _from_library(item: Any) -> bool:
     return str(getattr(item, "__module__", "builtins")).partition(".")[0] in LIBRARIES
 
 
+def codes_in(code: CodeType) -> list[CodeType]:
+    """It, and the functions and comprehensions inside it, outer ones first."""
+    codes = [code]
+    for each in codes:
+        codes += [inner for inner in each.co_consts if isinstance(inner, CodeType)]
+    return codes
+
+
 def _named_by(function: FunctionType) -> list[Any]:
     if _from_library(function):
         return []
-    names, codes = list[str](), [function.__code__]
-    for code in codes:
-        # pytest adds names that start with @ to a function with an assert.
-        names += [name for name in code.co_names if name.isidentifier()]
-        codes += [inner for inner in code.co_consts if isinstance(inner, CodeType)]
+    # pytest adds names that start with @ to a function with an assert.
+    codes = codes_in(function.__code__)
+    names = [name for code in codes for name in code.co_names if name.isidentifier()]
     named = [function.__globals__[name] for name in names if name in function.__globals__]
     modules = [
         vars(module)

@@ -12,7 +12,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from surefoot.core.block import Block, Span
 from surefoot.sampling.arrays.judged_wave import Follower
@@ -23,6 +22,7 @@ from surefoot.sampling.job import Job
 from surefoot.sampling.observing.moments import Moment, Perturbation
 from surefoot.sampling.observing.tap import Onlooker, Tap
 from surefoot.sampling.observing.wording import Wording
+from surefoot.sampling.places.threads import one_thread
 from surefoot.sampling.randomness import episode_seeds, globals_restored
 from surefoot.sampling.runner import Runner
 
@@ -64,7 +64,7 @@ class Observer:
         self.attacks.clear()
         with (
             globals_restored(),
-            threadpool_limits(1),
+            one_thread(),
             closing(Runner(self.job, recorder)) as runner,
             suppress(_SeenEnough),
         ):

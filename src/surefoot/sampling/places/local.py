@@ -114,8 +114,12 @@ class Local:
     def _allow_forks(self) -> bool:
         """Users' code may hold a file or a connection, which two forks would use at once."""
         luggage = self._luggage
-        allowed = luggage.is_sealed or not self._hazards
-        if allowed := allowed or (self._hazards == {Use.WRITTEN} and luggage.is_whole):
+        allowed = (
+            luggage.is_sealed
+            or not self._hazards
+            or (self._hazards == {Use.WRITTEN} and luggage.is_whole)
+        )
+        if allowed:
             self._pool.allow_forks(sealed=luggage.is_sealed)
         return allowed
 

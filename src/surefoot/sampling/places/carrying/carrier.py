@@ -13,12 +13,12 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
 from importlib import import_module
 from pathlib import Path
-from types import CellType, CodeType, FunctionType, ModuleType
+from types import CellType, FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
 
-from surefoot.sampling.checks.references import LIBRARIES
+from surefoot.sampling.checks.references import LIBRARIES, codes_in
 from surefoot.sampling.places.carrying import rebuilding
 from surefoot.sampling.places.carrying.installed import Arithmetic, settings_behind
 from surefoot.sampling.places.carrying.left_behind import LeftBehind, refuse_imports
@@ -231,14 +231,12 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         module = sys.modules.get(name)
         self._carrier.meet(module)
         if _is_users(name):
-            codes = [function.__code__]
-            for code in codes:
+            for code in codes_in(function.__code__):
                 # Of the script, only the globals that a function names go with it.
                 if ("globals" if name == "__main__" else "__main__") in code.co_names:
                     raise pickle.PicklingError(f"{function.__name__} looks through the script")
                 texts = (each for each in code.co_consts if isinstance(each, str))
                 self._carrier.names.update(code.co_names, (each.lstrip(".") for each in texts))
-                codes += [each for each in code.co_consts if isinstance(each, CodeType)]
         if module is not None and vars(module) is function.__globals__ and is_own(module):
             return rebuilding.function_recipe(function, module)
         return super().reducer_override(function)

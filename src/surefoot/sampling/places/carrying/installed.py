@@ -54,7 +54,7 @@ def _settings_in(module: str, way: tuple[str, ...], owner: Any) -> Iterator[Sett
         if isinstance(value, type):
             if (value.__module__, value.__qualname__) == (module, ".".join(here)):
                 yield from _settings_in(module, here, value)
-        elif (not name.startswith("_") and is_data(value)) or _is_put_in(value):
+        elif (not name.startswith("_") and _is_data(value)) or _is_put_in(value):
             yield Setting(module, here, value)
 
 
@@ -68,11 +68,11 @@ def _is_put_in(value: Any) -> bool:
     return name in ("__main__", "unittest.mock") or is_own(sys.modules.get(name))
 
 
-def is_data(value: Any, depth: int = _DEEPEST_DATA) -> bool:
+def _is_data(value: Any, depth: int = _DEEPEST_DATA) -> bool:
     kind = type(value)
     if kind in (dict, list, tuple, set):
         parts = value.values() if kind is dict else value
-        return depth > 0 and all(is_data(each, depth - 1) for each in parts)
+        return depth > 0 and all(_is_data(each, depth - 1) for each in parts)
     if kind is str:
         # Where a package is installed differs from one machine to the next.
         return not os.path.isabs(value)  # noqa: PTH117
